@@ -1,0 +1,86 @@
+"""Genotypes, drawn in the packed form of a `.bed`: four samples a byte, the first in the lowest two bits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gwasieve.simulation.associations import Associations, tilted_frequency
+from gwasieve.simulation.recipe import Recipe
+from gwasieve.simulation.statuses import Statuses
+
+MISSING_CODE = 1
+CODE_OF_COPIES = np.array([3, 2, 0], np.uint8)
+LOTS = 1 << 16
+
+_BYTES = np.arange(256, dtype=np.uint8)
+_CODES_IN_BYTE = (_BYTES[:, None] >> np.array([0, 2, 4, 6], np.uint8)) & 3
+_SPREAD_BYTE = _CODES_IN_BYTE.view("<u4").ravel()
+_GATHER_CODES = np.uint32(0x01041040)  # multiplying by this lines a word's four codes up in its top byte
+
+
+def bytes_per_marker(samples: int) -> int:
+    return -(-samples // 4)
+
+
+@dataclass(frozen=True)
+class GenotypeModel:
+    """Given the statuses, a sample has Binomial(2, f) copies, where logit f = logit frequency + Σ β·[is a case].
+
+    By Bayes' rule, each copy then multiplies the odds of a diagnosis by exp β, given the marker's other diagnoses.
+    """
+
+    recipe: Recipe
+    frequencies: NDArray[np.float64]
+    statuses: Statuses
+    associations: Associations
+
+    def draw(self, start: int, stop: int, rng: np.random.Generator) -> NDArray[np.uint8]:
+        """The `.bed` rows of a range of markers."""
+        samples = self.recipe.samples
+        block = _draw_null(self.frequencies[start:stop], self.recipe.missing_rate, bytes_per_marker(samples), rng)
+        shift = np.zeros(samples)
+        for marker in np.unique(self.associations.among(start, stop).marker):
+            block[marker - start] = self._redraw_cases(block[marker - start], marker, shift, rng)
+        block[:, -1] &= 0xFF >> 2 * (-samples % 4)  # the format wants the unused bits clear
+        return block
+
+    def _redraw_cases(
+        self, row: NDArray[np.uint8], marker: int, shift: NDArray[np.float64], rng: np.random.Generator
+    ) -> NDArray[np.uint32]:
+        """`shift` is scratch space, a zero for each sample, and is left as it was found."""
+        planted = self.associations.among(marker, marker + 1)
+        case_lists = [self.statuses.cases[diagnosis] for diagnosis in planted.diagnosis]
+        for cases, log_odds_ratio in zip(case_lists, planted.log_odds_ratio, strict=True):
+            shift[cases] += log_odds_ratio
+        cases = np.concatenate(case_lists)
+        frequency = tilted_frequency(self.frequencies[marker], shift[cases])
+        shift[cases] = 0
+
+        luck = rng.random(len(cases))
+        copies = np.add(luck < frequency**2, luck < frequency * (2 - frequency), dtype=np.uint8)
+        words = _SPREAD_BYTE.take(row)
+        codes = words.view(np.uint8)
+        codes[cases] = np.where(codes[cases] == MISSING_CODE, MISSING_CODE, CODE_OF_COPIES.take(copies))
+        return words * _GATHER_CODES >> 24
+
+
+def _draw_null(
+    frequencies: NDArray[np.float64], missing_rate: float, width: int, rng: np.random.Generator
+) -> NDArray[np.uint8]:
+    """Markers in Hardy-Weinberg equilibrium. Each byte is one of LOTS lots, picked by 16 random bits."""
+    called = 1 - missing_rate
+    effect, other = frequencies, 1 - frequencies
+    missing = np.full_like(effect, missing_rate)
+    code_chances = np.stack([called * effect**2, missing, called * 2 * effect * other, called * other**2], axis=1)
+    pair_chances = (code_chances[:, :, None] * code_chances[:, None, :]).reshape(-1, 16)
+    cumulative = (pair_chances[:, :, None] * pair_chances[:, None, :]).reshape(-1, 256).cumsum(axis=1)
+    # Rounding at a random offset gives even a byte rarer than one lot its right share on average.
+    edges = (cumulative[:, :-1] * LOTS + rng.random((len(frequencies), 1))).astype(np.int64)
+    lots_of_byte = np.diff(edges.clip(max=LOTS), prepend=0, append=LOTS)
+
+    block = np.empty((len(frequencies), width), np.uint8)
+    for row, lots in zip(block, lots_of_byte, strict=True):
+        picks = rng.bit_generator.random_raw(-(-width // 4)).view(np.uint16)[:width]
+        _BYTES.repeat(lots).take(picks, out=row, mode="wrap")  # the default mode would copy `out`
+    return block

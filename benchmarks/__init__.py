@@ -1,0 +1,1 @@
+"""Time gwasieve beside its peers: `python -m benchmarks --help`."""

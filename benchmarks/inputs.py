@@ -1,0 +1,188 @@
+"""The workloads' input files, each generated when first asked for and reused after that."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.measuring import ROOT, Unavailable
+from gwasieve.simulation import SimulatedCohort, simulate
+from gwasieve.simulation.associations import draw_associations, tilted_frequency
+from gwasieve.simulation.files import BED_MAGIC, diagnosis_names, marker_name
+from gwasieve.simulation.genotypes import bytes_per_marker
+from gwasieve.simulation.recipe import ALLELE_FREQUENCY, USUAL_ASSOCIATIONS, Recipe, log_uniform
+
+SAMPLES = 100_000
+MARKERS = 200_000
+DIAGNOSES = 1000
+GROWTH = 10
+MARKERS_PER_ROW_GROUP = 1000
+PUBLIC_COHORT = ROOT.parent / "shared" / "data" / "snpstats_exercise" / "snpstats_exercise"
+
+
+@dataclass(frozen=True)
+class Cohort:
+    files: SimulatedCohort
+    markers: int
+    diagnoses: int
+
+
+@dataclass(frozen=True)
+class Inputs:
+    data: Path
+    seed: int
+    scale: float  # multiplies the markers, tables and associations; never the samples or diagnoses
+
+    @property
+    def folder(self) -> Path:
+        return self.data / f"seed-{self.seed}-scale-{self.scale:g}"
+
+    def phenome(self) -> Cohort:
+        return self._cohort("phenome")
+
+    def phecodes(self) -> Cohort:
+        return self._cohort("phecodes", control_groups=150)
+
+    def crowded(self) -> Cohort:
+        return self._cohort("crowded", associations=1_000_000)
+
+    def everything(self) -> Cohort:
+        return self._cohort("everything", markers=20_000)
+
+    def single(self) -> Cohort:
+        """Phenome's genotypes, with one diagnosis that half of the samples have."""
+        phenome = self.phenome()
+        path = self.folder / "single.pheno.tsv"
+        if not path.exists():
+            statuses = self._rng().permutation(SAMPLES) % 2
+            with _creating(path) as draft, draft.open("w") as file, phenome.files.fam.open() as fam:
+                file.write("FID\tIID\thalf\n")
+                for line, status in zip(fam, statuses, strict=True):
+                    print(*line.split()[:2], status, sep="\t", file=file)
+        return Cohort(replace(phenome.files, phenotypes=path), phenome.markers, diagnoses=1)
+
+    def single_start(self) -> Cohort:
+        """The first hundredth of `single`: a scan of it is nearly all start-up."""
+        whole = self.single()
+        markers = max(1, whole.markers // 100)
+        files = replace(whole.files, genotypes=self.folder / "single-start.bed")
+        if not files.genotypes.exists():
+            shutil.copyfile(whole.files.fam, files.fam)
+            with whole.files.bim.open() as bim:
+                files.bim.write_text("".join(islice(bim, markers)))
+            with _creating(files.genotypes) as draft, whole.files.genotypes.open("rb") as bed:
+                draft.write_bytes(bed.read(len(BED_MAGIC) + markers * bytes_per_marker(SAMPLES)))
+        return Cohort(files, markers, diagnoses=1)
+
+    def growth(self) -> list[Path]:
+        """Links to phenome's fileset. A true `.bed` of that size would not fit the page cache."""
+        files = self.phenome().files
+        beds = [self.folder / f"growth-{number}.bed" for number in range(GROWTH)]
+        for bed in beds:
+            for source in (files.genotypes, files.bim, files.fam):
+                bed.with_suffix(source.suffix).unlink(missing_ok=True)
+                os.link(source, bed.with_suffix(source.suffix))
+        return beds
+
+    def small(self) -> SimulatedCohort:
+        files = SimulatedCohort.at(PUBLIC_COHORT)
+        if not files.genotypes.exists():
+            raise Unavailable(f"there is no {os.path.relpath(files.genotypes)}")
+        return files
+
+    def kernel(self) -> Path:
+        """An array of four rows: case count, case total, control count, control total."""
+        path = self.folder / "kernel.npy"
+        if not path.exists():
+            with _creating(path) as draft, draft.open("wb") as file:
+                rng, tables = self._rng(), self._scaled(16_000_000)
+                frequency = log_uniform(rng, *ALLELE_FREQUENCY, tables)
+                totals = [log_uniform(rng, 100, 1_000_000, tables).astype(np.int32) for _ in range(2)]
+                rows = [row for total in totals for row in (rng.binomial(total, frequency), total)]
+                np.save(file, np.stack(rows, dtype=np.int32))
+        return path
+
+    def counts(self) -> Path:
+        path = self.folder / "counts.parquet"
+        if not path.exists():
+            associations = self._scaled(USUAL_ASSOCIATIONS)
+            recipe = Recipe(
+                samples=SAMPLES, markers=self._scaled(50_000), diagnoses=DIAGNOSES, associations=associations
+            )
+            blocks = _allele_counts(recipe, self._rng())
+            first = next(blocks)
+            with _creating(path) as draft, pq.ParquetWriter(draft, first.schema) as writer:
+                writer.write_table(first)
+                for block in blocks:
+                    writer.write_table(block)
+        return path
+
+    def _cohort(
+        self, name: str, *, markers: int = MARKERS, associations: int = USUAL_ASSOCIATIONS, control_groups: int = 0
+    ) -> Cohort:
+        cohort = Cohort(SimulatedCohort.at(self.folder / name), self._scaled(markers), DIAGNOSES)
+        if not cohort.files.genotypes.exists():
+            _announce(cohort.files.genotypes)
+            simulate(
+                self.folder / name,
+                samples=SAMPLES,
+                markers=cohort.markers,
+                diagnoses=cohort.diagnoses,
+                associations=self._scaled(associations),
+                control_groups=control_groups,
+                seed=self.seed,
+                overwrite=True,
+            )
+        return cohort
+
+    def _scaled(self, size: int) -> int:
+        return max(2, round(size * self.scale))
+
+    def _rng(self) -> np.random.Generator:
+        """A stream apart from the simulator's, which takes the bare seed."""
+        return np.random.default_rng([self.seed, 1])
+
+
+def _allele_counts(recipe: Recipe, rng: np.random.Generator) -> Iterator[pa.Table]:
+    """The 2×2 tables that such a cohort would give, drawn without its genotypes."""
+    frequencies, cases = recipe.draw_frequencies(rng), recipe.draw_case_counts(rng)
+    controls = recipe.samples - cases
+    associations = draw_associations(recipe.planted_cells, frequencies, cases, controls, rng)
+    diagnoses = pa.array(diagnosis_names(recipe.diagnoses))
+    for start in range(0, recipe.markers, MARKERS_PER_ROW_GROUP):
+        stop = min(start + MARKERS_PER_ROW_GROUP, recipe.markers)
+        planted = associations.among(start, stop)
+        log_odds_ratio = np.zeros((stop - start, recipe.diagnoses))
+        log_odds_ratio[planted.marker - start, planted.diagnosis] = planted.log_odds_ratio
+        marker, diagnosis = np.indices(log_odds_ratio.shape).reshape(2, -1)
+        markers = pa.array([marker_name(index) for index in range(start, stop)])
+        columns = {"marker": markers.take(marker), "diagnosis": diagnoses.take(diagnosis)}
+        in_controls = frequencies[start + marker]
+        in_cases = tilted_frequency(in_controls, log_odds_ratio.ravel())
+        for side, samples, frequency in (("case", cases, in_cases), ("control", controls, in_controls)):
+            total = 2 * (samples[diagnosis] - rng.binomial(samples[diagnosis], recipe.missing_rate))
+            columns[f"{side}_count"] = rng.binomial(total, frequency).astype(np.int32)
+            columns[f"{side}_total"] = total.astype(np.int32)
+        yield pa.table(columns)
+
+
+@contextmanager
+def _creating(path: Path) -> Iterator[Path]:
+    """Write under another name and rename, so that a file cut short is never reused."""
+    _announce(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.draft")
+    yield draft
+    draft.replace(path)
+
+
+def _announce(path: Path) -> None:
+    print(f"Generating {path}", file=sys.stderr)

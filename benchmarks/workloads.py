@@ -1,0 +1,168 @@
+"""The workloads: what each runs, and beside which peer."""
+
+import json
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks import plink
+from benchmarks.inputs import GROWTH, Cohort, Inputs
+from benchmarks.measuring import (
+    Command,
+    Failed,
+    Run,
+    Timing,
+    Unavailable,
+    cold_then_warm,
+    load_into_page_cache,
+    median_of,
+    run,
+)
+from benchmarks.table import Peer, Row, gigabytes
+from gwasieve.simulation import SimulatedCohort
+
+RUN_DETAILS = ("cells_tested", "discoveries", "seconds")
+
+
+@dataclass(frozen=True)
+class Bench:
+    inputs: Inputs
+    repeats: int
+
+    def kernel(self) -> Iterator[Row]:
+        tables = self.inputs.kernel()
+
+        def calls(side: str) -> Run:
+            done = run([sys.executable, "-m", "benchmarks.kernel", tables, side, str(self.repeats)])
+            return replace(done, details=json.loads(done.output))
+
+        peer = Peer("three calls of `scipy.special.betaln`", statistics.median(calls("scipy").details["seconds"]))
+        for precision in ("float32", "float64"):
+            done = calls(precision)
+            cold, *warm = done.details["seconds"]
+            ours = Timing(statistics.median(warm), cold, done.peak_bytes, warm, done.details)
+            note = (
+                f"{done.details['tables'] / ours.seconds / 1e6:,.0f} million tables/s; within "
+                f"{done.details['largest_difference']:.1g} of SciPy on {done.details['tables_checked']:,} of them"
+            )
+            yield Row(f"kernel, {precision}", ours, peer, note)
+
+    def phenome(self) -> Iterator[Row]:
+        yield self._beside_plink("phenome", self._phenome_timing, self.inputs.phenome(), plink.FEW_ROWS)
+
+    def phecodes(self) -> Iterator[Row]:
+        cohort = self.inputs.phecodes()
+        yield self._beside_plink("phecodes", self._scan_cohort(cohort.files), cohort, plink.FEW_ROWS)
+
+    def everything(self) -> Iterator[Row]:
+        cohort = self.inputs.everything()
+        yield self._beside_plink("everything", self._scan_cohort(cohort.files, "--all"), cohort, ())
+
+    def single(self) -> Iterator[Row]:
+        whole, start = self.inputs.single(), self.inputs.single_start()
+        options, name = (*plink.ALLELIC, *plink.FEW_ROWS), f"`{plink.PLINK} --assoc`"
+        ours, ours_start = self._scan_cohort(whole.files), self._scan_cohort(start.files)
+        peer = self._peer(name, lambda: plink.seconds(whole, options))
+        peer_start = self._peer(name, lambda: plink.seconds(start, options))
+        yield Row("single", ours, peer, _work_done(ours))
+
+        further = whole.markers - start.markers
+        each = replace(ours, seconds=(ours.seconds - ours_start.seconds) / further, cold_seconds=None, warm_seconds=[])
+        if peer.seconds and peer_start.seconds:
+            peer = replace(peer, seconds=(peer.seconds - peer_start.seconds) / further)
+        yield Row("single, each further marker", each, peer, f"from {start.markers:,} to {whole.markers:,} markers")
+
+    def counts(self) -> Iterator[Row]:
+        path = self.inputs.counts()
+        load_into_page_cache(path)
+        ours = self._scan([path])
+        script = [sys.executable, "-m", "benchmarks.counts_script", path]
+        peers = {"read": "PyArrow reading the four count columns", "screen": "SciPy script: betaln, chi-square, BH"}
+        for task, name in peers.items():
+            yield Row("counts", ours, self._command_peer(name, [*script, task]), _work_done(ours))
+
+    def crowded(self) -> Iterator[Row]:
+        ours = self._scan_cohort(self.inputs.crowded().files)
+        yield Row("crowded", ours, Peer("gwasieve on phenome", self._phenome_timing.seconds), _work_done(ours))
+
+    def small(self) -> Iterator[Row]:
+        ours = self._scan_cohort(self.inputs.small(), "--diagnoses", "cc")
+        imports = "import jax, pyarrow.parquet"
+        peer = self._command_peer(f'`python -c "{imports}"`', [sys.executable, "-c", imports])
+        yield Row("small", ours, peer, _work_done(ours))
+
+    def growth(self) -> Iterator[Row]:
+        usual = self._phenome_timing
+        ours = self._scan_cohort(self.inputs.phenome().files, beds=self.inputs.growth())
+        if ours.details["cells_tested"] != GROWTH * usual.details["cells_tested"]:
+            raise Failed(f"the scan did not test {GROWTH} times phenome's cells")
+        note = (
+            f"{GROWTH} links to phenome's fileset as {GROWTH} input files; {_work_done(ours)}; peak memory "
+            f"{ours.peak_bytes / usual.peak_bytes - 1:+.1%} on phenome's {gigabytes(usual.peak_bytes)}"
+        )
+        yield Row("growth", ours, Peer(f"{GROWTH} × gwasieve on phenome", GROWTH * usual.seconds), note)
+
+    @cached_property
+    def _phenome_timing(self) -> Timing:
+        return self._scan_cohort(self.inputs.phenome().files)
+
+    def _scan_cohort(self, files: SimulatedCohort, *options: str, beds: Command = ()) -> Timing:
+        load_into_page_cache(files.genotypes, files.bim, files.fam, files.phenotypes)
+        return self._scan([*(beds or [files.genotypes]), "--phenotypes", files.phenotypes, "--unadjusted", *options])
+
+    def _scan(self, arguments: Command) -> Timing:
+        def attempt(cache: Path) -> Run:
+            with tempfile.TemporaryDirectory(dir=self.inputs.data) as folder:
+                out = Path(folder, "out")
+                done = run([sys.executable, "-m", "gwasieve", "scan", *arguments, "--out", out], cache)
+                summary = json.loads((out / "run.json").read_text())
+            return replace(done, details={name: summary[name] for name in RUN_DETAILS})
+
+        return cold_then_warm(self.repeats, attempt)
+
+    def _beside_plink(self, workload: str, ours: Timing, cohort: Cohort, output: Command) -> Row:
+        load_into_page_cache(cohort.files.genotypes)
+        name = (
+            f"`{' '.join([plink.PLINK, *plink.TREND, '--all-pheno', *output])}`, timed on {plink.slice_size(cohort)} "
+            f"of {cohort.diagnoses:,} diagnoses and scaled, loading counted once"
+        )
+        peer = self._peer(name, lambda: plink.scaled_seconds(cohort, (*plink.TREND, *output)))
+        return Row(workload, ours, peer, _work_done(ours))
+
+    def _command_peer(self, name: str, command: Command) -> Peer:
+        return self._peer(name, lambda: run(command).seconds)
+
+    def _peer(self, name: str, seconds: Callable[[], float]) -> Peer:
+        try:
+            return Peer(name, median_of(self.repeats, seconds))
+        except Unavailable as reason:
+            return Peer(f"not timed: {reason}", None)
+
+
+@dataclass(frozen=True)
+class Workload:
+    prepare: Callable[[Inputs], object]
+    measure: Callable[[Bench], Iterator[Row]]
+
+
+# Those that read phenome's genotypes come together, while these are in the page cache.
+WORKLOADS = {
+    "kernel": Workload(Inputs.kernel, Bench.kernel),
+    "phenome": Workload(Inputs.phenome, Bench.phenome),
+    "single": Workload(Inputs.single_start, Bench.single),
+    "growth": Workload(Inputs.growth, Bench.growth),
+    "phecodes": Workload(Inputs.phecodes, Bench.phecodes),
+    "crowded": Workload(Inputs.crowded, Bench.crowded),
+    "counts": Workload(Inputs.counts, Bench.counts),
+    "everything": Workload(Inputs.everything, Bench.everything),
+    "small": Workload(Inputs.small, Bench.small),
+}
+
+
+def _work_done(scan: Timing) -> str:
+    cells, discoveries = scan.details["cells_tested"], scan.details["discoveries"]
+    return f"{cells:,} cells at {cells / scan.seconds / 1e6:.3g} million/s; {discoveries:,} discoveries"

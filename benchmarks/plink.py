@@ -1,4 +1,4 @@
-"""PLINK 1.9 as a peer. Each function returns the seconds of one measurement."""
+"""PLINK 1.9 as a peer."""
 
 import re
 import tempfile
@@ -11,29 +11,29 @@ PLINK = "plink1.9"
 TREND = ("--model", "trend-only")
 ALLELIC = ("--assoc",)
 FEW_ROWS = ("--pfilter", "1e-4")
-SLICE_GENOTYPES = 1e11  # samples × markers × diagnoses that PLINK tests in 10 to 15 seconds
-MOST_SLICE_DIAGNOSES = 25
+SLICE_SECONDS = 15
+SLICE_DIAGNOSES = (3, 25)
 
 
-def slice_size(cohort: Cohort) -> int:
-    """How many diagnoses PLINK is timed on."""
-    affordable = round(SLICE_GENOTYPES / (SAMPLES * cohort.markers))
-    return min(max(2, affordable), MOST_SLICE_DIAGNOSES, cohort.diagnoses)
+def slice_size(cohort: Cohort, options: Command) -> int:
+    """How many diagnoses to time PLINK on. It takes a trial run, since exclusions slow PLINK severalfold."""
+    fewest, most = SLICE_DIAGNOSES
+    return min(max(fewest, round(SLICE_SECONDS / seconds(cohort, options))), most)
 
 
-def scaled_seconds(cohort: Cohort, options: Command) -> float:
+def scaled_seconds(cohort: Cohort, options: Command, few: int) -> float:
     """The time for all diagnoses, from a run on one and a run on a few, so that loading is counted once."""
-    few = slice_size(cohort)
     first = seconds(cohort, options, diagnoses=1)
     each_further = (seconds(cohort, options, diagnoses=few) - first) / (few - 1)
     return first + (cohort.diagnoses - 1) * each_further
 
 
 def seconds(cohort: Cohort, options: Command, diagnoses: int = 1) -> float:
-    """The time for the cohort's first diagnoses."""
+    """The time for that many diagnoses, spread evenly so that they come from different control groups."""
     with tempfile.TemporaryDirectory(dir=cohort.files.genotypes.parent) as folder:
         phenotypes, out = Path(folder, "diagnoses.tsv"), Path(folder, "out")
-        _copy_first_columns(cohort.files.phenotypes, phenotypes, diagnoses)
+        columns = [0, 1, *(2 + index * cohort.diagnoses // diagnoses for index in range(diagnoses))]
+        _copy_columns(cohort.files.phenotypes, phenotypes, columns)
         files = ["--bfile", cohort.files.genotypes.with_suffix(""), "--pheno", phenotypes, "--out", out]
         done = run([PLINK, *files, "--all-pheno", "--1", "--allow-no-sex", "--keep-allele-order", *options])
         # A column that PLINK takes for a quantity is skipped, or gives a .qassoc, without any error.
@@ -45,8 +45,9 @@ def seconds(cohort: Cohort, options: Command, diagnoses: int = 1) -> float:
     return done.seconds
 
 
-def _copy_first_columns(source: Path, destination: Path, diagnoses: int) -> None:
+def _copy_columns(source: Path, destination: Path, columns: list[int]) -> None:
     """PLINK reads the table again for every diagnosis, so a narrow one is in its favour."""
-    columns = 2 + diagnoses
     with source.open() as wide, destination.open("w") as narrow:
-        narrow.writelines("\t".join(line.rstrip("\n").split("\t", columns)[:columns]) + "\n" for line in wide)
+        for line in wide:
+            fields = line.split(maxsplit=max(columns) + 1)
+            print(*(fields[column] for column in columns), sep="\t", file=narrow)

@@ -24,6 +24,10 @@ class Peer:
     name: str
     seconds: float | None
 
+    @classmethod
+    def missing(cls, reason: Exception) -> "Peer":
+        return cls(f"not timed: {reason}", None)
+
 
 @dataclass(frozen=True)
 class Row:

@@ -126,11 +126,16 @@ class Bench:
 
     def _beside_plink(self, workload: str, ours: Timing, cohort: Cohort, output: Command) -> Row:
         load_into_page_cache(cohort.files.genotypes)
+        options = (*plink.TREND, *output)
+        try:
+            few = plink.slice_size(cohort, options)
+        except Unavailable as reason:
+            return Row(workload, ours, Peer.missing(reason), _work_done(ours))
         name = (
-            f"`{' '.join([plink.PLINK, *plink.TREND, '--all-pheno', *output])}`, timed on {plink.slice_size(cohort)} "
-            f"of {cohort.diagnoses:,} diagnoses and scaled, loading counted once"
+            f"`{plink.PLINK} {' '.join(options)} --all-pheno`, timed on {few} of {cohort.diagnoses:,} diagnoses "
+            "and scaled, loading counted once"
         )
-        peer = self._peer(name, lambda: plink.scaled_seconds(cohort, (*plink.TREND, *output)))
+        peer = self._peer(name, lambda: plink.scaled_seconds(cohort, options, few))
         return Row(workload, ours, peer, _work_done(ours))
 
     def _command_peer(self, name: str, command: Command) -> Peer:
@@ -140,7 +145,7 @@ class Bench:
         try:
             return Peer(name, median_of(self.repeats, seconds))
         except Unavailable as reason:
-            return Peer(f"not timed: {reason}", None)
+            return Peer.missing(reason)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,65 @@
+"""Arrow arrays to and from NumPy and Python.
+
+`pa.array`, `pa.scalar`, `pa.table` and `Array.to_numpy` import pandas, which takes longer than reading most tables.
+These do not.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
+
+
+def from_numpy(values: NDArray[Any]) -> pa.Array:
+    """A vector of numbers or booleans."""
+    if values.dtype == np.bool_:
+        return from_numpy(values.astype(np.uint8)).cast(pa.bool_())
+    values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def to_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
+    """A read-only view of an array of `dtype` numbers. Nulls hold arbitrary values."""
+    return np.frombuffer(array.buffers()[1] or b"", dtype)[array.offset : array.offset + len(array)]
+
+
+def to_mask(array: pa.BooleanArray) -> NDArray[np.bool_]:
+    return to_numpy(array.cast(pa.uint8()), np.bool_)
+
+
+def split_text(text: bytes | memoryview, offsets: NDArray[np.int32]) -> pa.StringArray:
+    """The strings text[offsets[i]:offsets[i + 1]]."""
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
+
+
+def strings(texts: Iterable[str]) -> pa.StringArray:
+    encoded = [text.encode(errors="replace") for text in texts]
+    return split_text(b"".join(encoded), np.cumsum([0, *map(len, encoded)], dtype=np.int32))
+
+
+def cell_text(value: object) -> str:
+    """A value as it would be typed: 7.0 is "7", and None and NaN are empty."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
+
+
+def as_text(array: pa.Array) -> pa.StringArray:
+    """Any column as text, by the rules of `cell_text`."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if array.type in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_integer(array.type):
+        text = array.cast(pa.string())
+        return text.fill_null(strings([""])[0]) if text.null_count else text
+    return strings(map(cell_text, array.to_pylist()))
+
+
+def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
+    """Where each value first occurs in `known`, or -1."""
+    found = pc.index_in(values, value_set=known)
+    return np.where(to_mask(found.is_valid()), to_numpy(found, np.int32), -1)

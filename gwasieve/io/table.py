@@ -1,0 +1,117 @@
+"""A table from any source, as a stream of batches of rows that know their place in the file."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gwasieve.errors import InputError
+from gwasieve.io.arrays import as_text, from_numpy
+
+MOST_THREADS = 8  # beyond this, the one thread that reads the file cannot keep up
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ColumnBatch:
+    """Rows held as one array a column, by the column's position in the table."""
+
+    lines: NDArray[np.int64]  # each row's line or row number, from 1
+    columns: Mapping[int, pa.Array]
+
+    def column(self, index: int) -> pa.Array:
+        return self.columns[index]
+
+
+@dataclass(frozen=True)
+class FieldBatch:
+    """Rows held as one array of all their fields, row after row, so that thousands of columns cost one call."""
+
+    lines: NDArray[np.int64]
+    fields: pa.StringArray
+    width: int
+
+    def column(self, index: int) -> pa.StringArray:
+        return self.fields_of([index])
+
+    def fields_of(self, columns: Sequence[int]) -> pa.StringArray:
+        row_starts = np.arange(0, len(self.fields), self.width)
+        return self.fields.take(from_numpy(np.add.outer(row_starts, columns).ravel()))
+
+
+Batch = ColumnBatch | FieldBatch
+
+
+class Table(ABC):
+    origin: str  # the file to name in messages
+    names: tuple[str, ...]  # may repeat; "" for a column without a name
+    row_word = "row"
+
+    @abstractmethod
+    def parsers(self, columns: Sequence[int]) -> Iterator[Callable[[], Batch]]:
+        """In order, functions that each parse one batch with at least these columns, on any thread."""
+
+    def map(self, columns: Sequence[int], convert: Callable[[Batch], T]) -> Iterator[T]:
+        """Parse and convert the batches on threads, a few at a time, and yield the results in order."""
+        threads = min(MOST_THREADS, pa.cpu_count())
+        pending: deque[Future[T]] = deque()
+
+        def run(parse: Callable[[], Batch]) -> T:
+            return convert(parse())
+
+        with ThreadPoolExecutor(threads) as pool:
+            for parse in self.parsers(columns):
+                pending.append(pool.submit(run, parse))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def place(self, line: int, column: int | None = None) -> str:
+        row = f"{self.origin}, {self.row_word} {line}"
+        return row if column is None else f"{row}, column {self.names[column] or column + 1}"
+
+    def value(self, line: int, column: int) -> str:
+        """One field, read again for the sake of a message."""
+        for parse in self.parsers([column]):
+            batch = parse()
+            for row in np.flatnonzero(batch.lines == line):
+                return as_text(batch.column(column).slice(row, 1))[0].as_py().strip()
+        raise InputError(f"{self.origin} changed while it was being read. Run again once it is complete.")
+
+    def refuse_repeated_names(self, columns: Sequence[int]) -> None:
+        """Refuse if one of `columns` shares its name with any other column."""
+        wanted = {self.names[column] for column in columns} - {""}
+        first: dict[str, int] = {}
+        for column, name in enumerate(self.names):
+            if name in wanted and first.setdefault(name, column) != column:
+                raise InputError(
+                    f'{self.origin}: columns {first[name] + 1} and {column + 1} are both named "{name}". '
+                    "Rename or remove one."
+                )
+
+
+@contextmanager
+def refusing_damage(origin: str) -> Iterator[None]:
+    """Turn a failure to open, decompress or decode a file into a refusal."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError) as error:
+        cause = "there is no such file" if isinstance(error, FileNotFoundError) else "permission denied"
+        raise InputError(f"{origin}: {cause}. Check the path.") from error
+    except (OSError, UnicodeError, pa.ArrowException) as error:
+        raise InputError(f"{origin} seems truncated or corrupt ({error}). Copy or export it again.") from error
+
+
+def listing(names: Sequence[str], most: int = 20) -> str:
+    """Names for a message."""
+    shown = ", ".join(names[:most]) or "none"
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,3 +1,32 @@
-"""Screen every marker against every diagnosis."""
+"""Screen every marker against every diagnosis.
+
+Names load on first use, so that `gwasieve.kernels` brings in no file formats, and `gwasieve --help` no JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gwasieve.errors import InputError
+
+if TYPE_CHECKING:
+    from gwasieve import kernels
+    from gwasieve.api import scan
+    from gwasieve.results import Results, open
+    from gwasieve.simulation import simulate
 
 __version__ = "0.1.0"
+__all__ = ["InputError", "Results", "kernels", "open", "scan", "simulate"]
+
+_HOMES = {"Results": "results", "open": "results", "scan": "api", "simulate": "simulation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "kernels":
+        return import_module("gwasieve.kernels")
+    if name in _HOMES:
+        return getattr(import_module(f"gwasieve.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'gwasieve' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

@@ -76,7 +76,9 @@ def awkward_tables(rng, count, classes, largest=3000):
         if rng.random() < 0.2:
             effect *= np.exp(rng.normal(size=classes))
         sizes = int(largest ** rng.random()), int(10 ** rng.uniform(0, 6.3))
-        table = np.array([rng.multinomial(n, p / p.sum()) for n, p in zip(sizes, (shares * effect, shares), strict=True)])
+        table = np.array(
+            [rng.multinomial(n, p / p.sum()) for n, p in zip(sizes, (shares * effect, shares), strict=True)]
+        )
         if np.count_nonzero(table.sum(0)) > 1:
             tables.append(table[:: rng.choice([1, -1]), :: rng.choice([1, -1])])
     return np.array(tables)

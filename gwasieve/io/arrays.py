@@ -4,7 +4,7 @@
 These do not.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,13 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
         return from_numpy(values.astype(np.uint8)).cast(pa.bool_())
     values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def nullable(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Numbers that are null where not `present`, which by default is where they are NaN."""
+    validity = np.packbits(~np.isnan(values) if present is None else present, bitorder="little")
+    array = from_numpy(values)
+    return pa.Array.from_buffers(array.type, len(array), [pa.py_buffer(validity), array.buffers()[1]])
 
 
 def to_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
@@ -63,3 +70,16 @@ def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
     """Where each value first occurs in `known`, or -1."""
     found = pc.index_in(values, value_set=known)
     return np.where(to_mask(found.is_valid()), to_numpy(found, np.int32), -1)
+
+
+def record_batch(columns: Mapping[str, NDArray[Any]]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(list(map(from_numpy, columns.values())), names=list(columns))
+
+
+def numbers_of(batch: pa.RecordBatch) -> dict[str, NDArray[Any]]:
+    """The inverse of `record_batch`."""
+    return {name: np.from_dlpack(column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
+
+
+def empty_table(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)

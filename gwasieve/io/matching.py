@@ -160,3 +160,19 @@ def _equals(texts: pa.StringArray, text: str) -> NDArray[np.bool_]:
 
 def _examples(keys: pa.StringArray) -> str:
     return listing(['"{}"'.format(key.replace("\t", " ")) for key in keys[:3].to_pylist()])
+
+
+def same_samples(first: Samples, other: Samples) -> NDArray[np.int32] | None:
+    """Where each of `other` lies in `first`, or None if their order is the same. They must be the same people."""
+    has_families = first.family is not None and other.family is not None
+    known, keys = (_joined(people, "\t") if has_families else people.individual for people in (first, other))
+    if known.equals(keys):
+        return None
+    order = positions_in(keys, known)
+    if len(order) != len(known) or not np.array_equal(np.sort(order), np.arange(len(known))):
+        raise InputError(
+            f"{first.origin} and {other.origin} do not list the same people once each: they have {len(known):,} and "
+            f"{len(keys):,} samples, of whom {len(np.unique(order[order >= 0])):,} are in both. "
+            "Export every file with the same samples, in any order."
+        )
+    return order

@@ -101,7 +101,9 @@ def exact_test(table: Table) -> ExactTest:
     # The tail away from the mean is nearly always the smaller, but not for certain.
     log_tail = jnp.minimum(jnp.logaddexp(point, log_beyond), jnp.log1p(-jnp.exp(jnp.minimum(log_beyond, 0))))
     totals = collapse(table, "additive")
-    log_factor = log_uniform_evidence(totals.case_total, totals.control_total) - jnp.maximum(point, (before + after) / 2)
+    log_factor = log_uniform_evidence(totals.case_total, totals.control_total) - jnp.maximum(
+        point, (before + after) / 2
+    )
     return ExactTest(*_where(is_possible(table), jnp.minimum(log_tail + math.log(2), 0), log_factor))
 
 
@@ -152,7 +154,9 @@ def interval(table: Table, alpha: ArrayLike) -> Interval:
             return _Limit(tilt, 2 * radius, 2 * jnp.round(jnp.maximum(-mean - radius, 0) / 2), again)
 
         start = sign * null.tilt - log(1 + shift / (null.variance + 1))
-        state = lax.while_loop(lambda state: state.active.any(), solve, _Limit(start, far_reach, 0 * one, possible & (room > 0)))
+        state = lax.while_loop(
+            lambda state: state.active.any(), solve, _Limit(start, far_reach, 0 * one, possible & (room > 0))
+        )
         return sign * jnp.where(room > 0, state.tilt, -jnp.inf)
 
     # The upper limit is minus the lower limit for −S.
@@ -181,8 +185,12 @@ def _points(null: Null, single: tuple[int, ...], *stretches: _Stretch) -> _Point
             remainders.append(jnp.broadcast_to(-back * side, rule.points.shape))
             periods.append(side * (rule.points + skip / null.period))
             log_weights.append(rule.log_weights)
-    remainder, whole, log_weight = lax.optimization_barrier([jnp.concatenate(x) for x in (remainders, periods, log_weights)])
-    return _Points(remainder + null.period * whole, lax.optimization_barrier(log_weight + null.log_weight(remainder, whole)))
+    remainder, whole, log_weight = lax.optimization_barrier(
+        [jnp.concatenate(x) for x in (remainders, periods, log_weights)]
+    )
+    return _Points(
+        remainder + null.period * whole, lax.optimization_barrier(log_weight + null.log_weight(remainder, whole))
+    )
 
 
 def _balance(rising: _Points, falling: _Points, log_ratio: Array, start: Array, active: Array) -> Array:

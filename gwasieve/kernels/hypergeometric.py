@@ -19,7 +19,9 @@ def _determinant(top: Pair, bottom: Pair, offsets: Offsets) -> Array:
         # Float32 multiplies 12-bit halves exactly (Dekker 1971). Float64 has the room without.
         if count.dtype != jnp.float32:
             return count + offset, jnp.zeros_like(count)
-        high = lax.bitcast_convert_type(lax.bitcast_convert_type(lax.stop_gradient(count), jnp.int32) & -4096, jnp.float32)
+        high = lax.bitcast_convert_type(
+            lax.bitcast_convert_type(lax.stop_gradient(count), jnp.int32) & -4096, jnp.float32
+        )
         return high, count - high + offset
 
     (a, small_a), (b, small_b), (c, small_c), (d, small_d) = map(split, (*top, *bottom), offsets * 2)

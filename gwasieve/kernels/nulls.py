@@ -78,7 +78,9 @@ def null_of(table: Table) -> Null:
         log_anchor = log_hypergeometric(*carriers) + log_hypergeometric(cases[1:], controls[1:])
 
     logits = [log((a + 1) / (b + 1)) for a, b in zip(cases, controls, strict=True)]
-    weights = [jnp.where(a + b > 0, (a + 1) * (b + 1) / (a + b + 2), 1e-9) for a, b in zip(cases, controls, strict=True)]
+    weights = [
+        jnp.where(a + b > 0, (a + 1) * (b + 1) / (a + b + 2), 1e-9) for a, b in zip(cases, controls, strict=True)
+    ]
     pairs = [(i, j) for j in range(len(cases)) for i in range(j)]
     spread = sum((j - i) ** 2 * weights[i] * weights[j] for i, j in pairs)
     return Null(
@@ -159,7 +161,9 @@ def _log_line_sum(null: Null, parity: Array, pairs: Array) -> Array:
 
 def _laplace(cases: Counts, controls: Counts) -> tuple[Counts, Array]:
     """At the line's mode: each class's share of the curvature, and ln(sum / peak) to second order."""
-    inverses = [(d * reciprocal(a + 0.5), d * reciprocal(b + 0.5)) for d, a, b in zip(_LINE, cases, controls, strict=True)]
+    inverses = [
+        (d * reciprocal(a + 0.5), d * reciprocal(b + 0.5)) for d, a, b in zip(_LINE, cases, controls, strict=True)
+    ]
     curvatures = [d * (a + b) for d, (a, b) in zip(_LINE, inverses, strict=True)]
     third = sum(d * (a * a - b * b) for d, (a, b) in zip(_LINE, inverses, strict=True))
     fourth = -2 * sum(d * (a * a * a + b * b * b) for d, (a, b) in zip(_LINE, inverses, strict=True))
@@ -173,7 +177,9 @@ def _sum_onwards(a: Counts, b: Counts) -> Array:
 
     def fold(done: Array, total: Array) -> Array:
         k = (_LINE_STEPS - 1 - done).astype(total.dtype)
-        leaving = jnp.maximum(b[0] - k, 0) * jnp.maximum(b[2] - k, 0) * jnp.maximum(a[1] - 2 * k - 1, 0) * (a[1] - 2 * k)
+        leaving = (
+            jnp.maximum(b[0] - k, 0) * jnp.maximum(b[2] - k, 0) * jnp.maximum(a[1] - 2 * k - 1, 0) * (a[1] - 2 * k)
+        )
         arriving = (a[0] + (k + 1)) * (a[2] + (k + 1)) * (b[1] + (2 * k + 1)) * (b[1] + (2 * k + 2))
         return 1 + total * (leaving / arriving)
 

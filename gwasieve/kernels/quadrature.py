@@ -45,4 +45,6 @@ def summation_rule(length: Array, points: int) -> Rule:
     first_rung = _EXACT_LENGTHS * points
     rung = jnp.log(jnp.maximum(length / first_rung, 1)) / math.log(_LADDER_RATIO)
     column = jnp.floor(jnp.clip(length, points, first_rung) - points + rung).astype(jnp.int32)
-    return Rule(*(jnp.take(jnp.asarray(x, length.dtype), column, axis=1, mode="clip") for x in (positions, log_weights)))
+    return Rule(
+        *(jnp.take(jnp.asarray(x, length.dtype), column, axis=1, mode="clip") for x in (positions, log_weights))
+    )

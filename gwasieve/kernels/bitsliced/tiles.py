@@ -147,7 +147,9 @@ def _add_rows(turned: NDArray, rows: NDArray, first: int, stop: int, counters: N
 
 
 @_inline
-def _read_out(counters: NDArray, base: int, stop: int, steps: int, size: int, out: NDArray, at: int, stride: int) -> None:
+def _read_out(
+    counters: NDArray, base: int, stop: int, steps: int, size: int, out: NDArray, at: int, stride: int
+) -> None:
     """Write the numbers with 0, 1 and 2 copies to `out`, `stride` bytes apart, and clear the counter."""
     zero = fill(0)
     carry = nothing = (zero, zero, zero)
@@ -186,8 +188,21 @@ def count_tiles(packed: NDArray, row_bytes: int, lists: Any, work: Any, out: NDA
                     base, steps = lists.counter_starts[index], lists.steps_before[chunk, index]
                     _add_rows(work.turned, lists.rows, first, stop, work.counters, base, steps)
         for index in range(sets):
-            base, stop, steps = lists.counter_starts[index], lists.counter_starts[index + 1], lists.steps_before[-1, index]
-            _read_out(work.counters, base, stop, steps, lists.sizes[index], out, 4 * (3 * index * markers + marker), 4 * markers)
+            base, stop, steps = (
+                lists.counter_starts[index],
+                lists.counter_starts[index + 1],
+                lists.steps_before[-1, index],
+            )
+            _read_out(
+                work.counters,
+                base,
+                stop,
+                steps,
+                lists.sizes[index],
+                out,
+                4 * (3 * index * markers + marker),
+                4 * markers,
+            )
 
 
 def counter_digits(steps: int) -> int:

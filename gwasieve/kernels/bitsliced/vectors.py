@@ -117,7 +117,9 @@ def exchanger(width: int) -> Any:
             kind = _lanes(min(width, 64))
             span, both = max(width // 64, 1), [builder.bitcast(x, kind) for x in (first, second)]
             evens = [kind.count + i - span if i & span else i for i in range(kind.count)]
-            orders = [ir.Constant(ir.VectorType(ir.IntType(32), kind.count), [i + by for i in evens]) for by in (0, span)]
+            orders = [
+                ir.Constant(ir.VectorType(ir.IntType(32), kind.count), [i + by for i in evens]) for by in (0, span)
+            ]
             pair = [builder.bitcast(builder.shuffle_vector(*both, order), _STORED) for order in orders]
         return cgutils.pack_array(builder, pair)
 

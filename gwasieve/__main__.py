@@ -1,0 +1,3 @@
+from gwasieve.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""`gwasieve.scan`."""
+
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from gwasieve import results
+from gwasieve.pipeline.caches import compilation_cache
+from gwasieve.pipeline.inputs import open_inputs
+from gwasieve.pipeline.options import ScanOptions
+
+
+def scan(source: Any, *, progress: Callable[[str, int, int], None] | None = None, **options: Any) -> Any:
+    """Test every marker against every diagnosis, and return the `Results` (None if given `part`).
+
+    Args:
+        source: genotypes, as one or more PLINK .bed paths or a (samples, markers) array; or counts, as Parquet files
+            or folders, a DataFrame, an Arrow table or a dict of columns.
+        progress: called with the stage, the cells done and the cells in all.
+        **options: those of `gwasieve scan`, with underscores: out, phenotypes, diagnoses, coding, id_column, model,
+            unadjusted, procedure, level, prior, prior_probability, top, all, part, device, threads, memory, overwrite.
+            Without `out`, the files go to a temporary folder that lasts as long as the results.
+
+    Raises:
+        InputError: for refused input or options. Earlier output is left as it was.
+    """
+    started = time.perf_counter()
+    settings = ScanOptions(**options)
+    inputs = open_inputs(source, settings)
+
+    from gwasieve.pipeline.run import run_scan  # loads JAX, which a refusal need not wait for
+
+    def run(settings: ScanOptions) -> results.Results | None:
+        with compilation_cache():
+            run_scan(inputs, settings, progress, started)
+        return None if settings.part or settings.out is None else results.open(settings.out)
+
+    if settings.out is not None:
+        return run(settings)
+    folder = tempfile.mkdtemp(prefix="gwasieve-")
+    try:
+        finished = run(replace(settings, out=folder))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    weakref.finalize(finished, shutil.rmtree, folder, ignore_errors=True)
+    return finished

@@ -1,0 +1,47 @@
+"""The command line: parses, calls the library, prints."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from gwasieve import __version__
+from gwasieve.cli import scan, simulate
+from gwasieve.errors import InputError
+
+app = typer.Typer(
+    help="Screen every marker against every diagnosis: Bayes factors, exact tests, and intervals that hold after "
+    "selection. Start with: gwasieve demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, and so perhaps genotypes or IDs
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(scan.scan)
+app.command()(simulate.demo)
+app.command()(simulate.simulate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gwasieve {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", help="Show the version.", callback=_show_version),
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Exits with 0 when done, 2 for refused input or usage, and 1 for anything else."""
+    logging.basicConfig(format="warning: %(message)s")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and a scan has no use for them
+    try:
+        app(prog_name="gwasieve")
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,1 @@
+"""Plan, scan the parts, select, infer, merge. Joins `io` to `kernels`."""

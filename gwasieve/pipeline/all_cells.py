@@ -1,0 +1,76 @@
+"""Write every tested cell, for --all."""
+
+import shutil
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from gwasieve.errors import InputError
+from gwasieve.io.arrays import from_numpy
+from gwasieve.io.files import write_parquet
+from gwasieve.pipeline.columns import CELL_STATISTICS, assemble, count_columns, estimate_columns, table_of
+from gwasieve.pipeline.plan import Part, Plan
+from gwasieve.pipeline.resources import ordered_map
+from gwasieve.pipeline.screening import Columns
+
+BYTES_A_CELL = 56
+CELLS_IN_FILE = 1 << 20
+CELLS_IN_GROUP = 1 << 15
+
+
+def check_disk(plan: Plan, parts: list[Part]) -> None:
+    needed, free = BYTES_A_CELL * sum(part.cells for part in parts), shutil.disk_usage(plan.store.parts).free
+    if needed > free:
+        raise InputError(
+            f"--all would write about {needed / 1e9:,.1f} GB, and {plan.store.folder} has {free / 1e9:,.1f} GB free. "
+            "Choose another --out, scan fewer diagnoses, or leave out --all."
+        )
+
+
+class CellWriter:
+    """Each file is sorted by the diagnosis's name, so that a reader of one diagnosis skips most row groups."""
+
+    def __init__(self, plan: Plan, part: Part, threads: int, advance: Callable[[int], None]) -> None:
+        self._plan, self._part, self._threads, self._advance = plan, part, threads, advance
+        self._waiting: list[Columns] = []
+        self._waiting_cells = 0  # with the untested
+        self._files = 0
+
+    def add(self, columns: Columns, cells: int) -> None:
+        self._waiting.append(columns)
+        self._waiting_cells += cells
+        if self._waiting_cells >= CELLS_IN_FILE:
+            self._flush()
+
+    def close(self) -> int:
+        """Returns the number of files."""
+        if self._waiting:
+            self._flush()
+        return self._files
+
+    def _flush(self) -> None:
+        plan = self._plan
+        columns = {name: np.concatenate([block[name] for block in self._waiting]) for name in self._waiting[0]}
+        untested = self._waiting_cells - len(columns["cell"])
+        self._waiting, self._waiting_cells = [], 0
+        identity = plan.source.describe(columns["cell"]).combine_chunks()
+        name_ranks = np.from_dlpack(pc.rank(plan.source.diagnoses))
+        order = np.argsort(name_ranks.astype(np.min_scalar_type(len(name_ranks)))[columns["diagnosis"]], kind="stable")
+
+        def row_group(rows: NDArray[np.intp]) -> pa.Table:
+            table = table_of(plan, {name: column[rows] for name, column in columns.items()})
+            evidence = {name: from_numpy(values) for name, values in plan.statistics.evidence(table)._asdict().items()}
+            computed = evidence | count_columns(plan, table) | estimate_columns(plan, table)
+            self._advance(len(rows))
+            return assemble(identity.take(from_numpy(rows)), computed, CELL_STATISTICS)
+
+        groups = ordered_map(
+            row_group, np.split(order, range(CELLS_IN_GROUP, len(order), CELLS_IN_GROUP)), self._threads
+        )
+        plan.store.cells.mkdir(exist_ok=True)
+        write_parquet(plan.store.cell_file(self._part.index, self._files), groups)
+        self._advance(untested)
+        self._files += 1

@@ -1,0 +1,71 @@
+"""The columns that results and `cells/` share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gwasieve.io.arrays import from_numpy, nullable
+from gwasieve.io.counts import GENOTYPE_COLUMNS, MARKER_COLUMNS, TABLE_COLUMNS
+from gwasieve.kernels.tables import GenotypeCounts, Table, collapse
+from gwasieve.pipeline.plan import Plan
+
+FREQUENCY = "effect_allele_frequency"
+IDENTITY = ("marker_index", "marker", *MARKER_COLUMNS, "diagnosis")
+CELL_STATISTICS = ("log10_bf", "neg_log10_p", "odds_ratio", "standard_error")
+RESULT_STATISTICS = (
+    "log10_bf",
+    "log10_bf_crude",
+    "posterior_probability",
+    "p_value",
+    "neg_log10_p",
+    "discovery",
+    "q_value",
+    "odds_ratio",
+    "standard_error",
+    "fcr_lower",
+    "fcr_upper",
+)
+
+
+def table_of(plan: Plan, columns: Mapping[str, NDArray[Any]]) -> Table:
+    return plan.source.table_type(*(columns[name] for name in plan.source.table_type._fields))
+
+
+def count_columns(plan: Plan, table: Table) -> dict[str, pa.Array]:
+    counts = collapse(table, plan.statistics.model)._asdict() | table._asdict()
+    columns = {name: from_numpy(values.astype(np.int64)) for name, values in counts.items()}
+    if isinstance(table, GenotypeCounts):
+        alleles = collapse(table, "allelic")
+        columns[FREQUENCY] = from_numpy(
+            (alleles.case_count + alleles.control_count) / (alleles.case_total + 1.0 * alleles.control_total)
+        )
+    return columns
+
+
+def estimate_columns(plan: Plan, table: Table) -> dict[str, pa.Array]:
+    estimate = plan.statistics.estimate(table)
+    return {
+        "odds_ratio": from_numpy(np.exp(estimate.log_odds_ratio)),
+        "standard_error": nullable(estimate.standard_error),
+    }
+
+
+def assemble(identity: pa.Table, computed: dict[str, pa.Array], statistics: tuple[str, ...]) -> pa.Table:
+    """Put the columns in order, with nulls for those unknown. Carried ones come last, renamed if the name is taken."""
+    known = {name: identity[name] for name in identity.column_names if name in IDENTITY} | computed
+    columns = {
+        name: known[name]
+        if name in known
+        else pa.nulls(len(identity), pa.float64() if name == FREQUENCY else pa.int64())
+        for name in (*IDENTITY, *TABLE_COLUMNS, *GENOTYPE_COLUMNS, *statistics)
+    }
+    for name in identity.column_names:
+        if name not in IDENTITY:
+            free = name
+            while free in columns or free in ("rank", "cell", *RESULT_STATISTICS):
+                free += "_input"
+            columns[free] = identity[name]
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))

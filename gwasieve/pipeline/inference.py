@@ -1,0 +1,78 @@
+"""Turn a part's selected cells into rows of the results."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gwasieve.io.arrays import from_numpy, nullable
+from gwasieve.io.files import write_arrow
+from gwasieve.pipeline.columns import RESULT_STATISTICS, assemble, count_columns, estimate_columns, table_of
+from gwasieve.pipeline.plan import Part, Plan
+from gwasieve.pipeline.screening import Columns
+from gwasieve.pipeline.selection import Selection
+from gwasieve.pipeline.statistics import Evidence, p_values
+
+
+@dataclass(frozen=True)
+class InferredPart:
+    path: Path  # result rows without their rank, and with their `cell`
+    discoveries: NDArray[np.int64]  # for each diagnosis
+
+
+def infer_part(
+    plan: Plan, selection: Selection, part: Part, _threads: int, advance: Callable[[int], None]
+) -> InferredPart:
+    inferred = InferredPart(
+        selection.scratch / f"{part.index}.rows.arrow", np.zeros(len(plan.source.diagnoses), np.int64)
+    )
+
+    def rows() -> Iterator[pa.Table]:
+        for columns in selection.tested(part):
+            columns["q_value"] = selection.discoveries.q_values(p_values(columns["neg_log10_p"]))
+            discovery = ~np.isnan(columns["q_value"])
+            np.add.at(inferred.discoveries, columns["diagnosis"][discovery], 1)
+            wanted = discovery | np.isin(columns["cell"], selection.top_cells)
+            yield _result_rows(
+                plan, {name: column[wanted] for name, column in columns.items()}, selection.discoveries.threshold
+            )
+            advance(int(discovery.sum()))
+
+    write_arrow(inferred.path, rows())
+    return inferred
+
+
+def _result_rows(plan: Plan, columns: Columns, alpha: float) -> pa.Table:
+    table, discovery = table_of(plan, columns), ~np.isnan(columns["q_value"])
+    lower, upper = np.full((2, len(discovery)), np.nan)
+    if discovery.any():
+        limits = plan.statistics.interval(type(table)(*(count[discovery] for count in table)), alpha)
+        lower[discovery], upper[discovery] = _excluding_one(np.exp(limits.log_lower), np.exp(limits.log_upper))
+    prior = plan.options.prior_probability
+    log_posterior_odds = columns["log10_bf"] * math.log(10) + math.log(prior / (1 - prior))
+    computed = {
+        **{name: from_numpy(columns[name]) for name in Evidence._fields},
+        **count_columns(plan, table),
+        **estimate_columns(plan, table),
+        "posterior_probability": from_numpy(np.exp(-np.logaddexp(0, -log_posterior_odds))),
+        "p_value": from_numpy(p_values(columns["neg_log10_p"])),
+        "discovery": from_numpy(discovery),
+        "q_value": nullable(columns["q_value"]),
+        "fcr_lower": nullable(lower),
+        "fcr_upper": nullable(upper),
+    }
+    rows = assemble(plan.source.describe(columns["cell"]), computed, RESULT_STATISTICS)
+    return rows.append_column("cell", from_numpy(columns["cell"]))
+
+
+def _excluding_one(lower: NDArray[np.float64], upper: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+    """A discovery's exact interval excludes 1. At the very threshold, rounding could leave a limit a hair across it."""
+    is_risk = np.log(np.maximum(lower, 1e-300)) > -np.log(upper)
+    return (
+        np.where(is_risk, np.maximum(lower, np.nextafter(1, 2)), lower),
+        np.where(is_risk, upper, np.minimum(upper, np.nextafter(1, 0))),
+    )

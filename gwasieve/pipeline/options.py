@@ -1,0 +1,103 @@
+"""What a scan can be told, with the checks that need no data."""
+
+import math
+import numbers
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gwasieve.errors import InputError
+
+MODELS = ("additive", "allelic", "dominant", "recessive")
+PROCEDURES = ("bh", "by", "bonferroni")
+DEVICES = ("auto", "cpu", "gpu")
+_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanOptions:
+    """The keywords of `gwasieve.scan`, which are the options of `gwasieve scan`; see docs/usage.md.
+
+    `prior`, `part` and `memory` may also be text, as on the command line.
+    """
+
+    out: str | os.PathLike[str] | None = None
+    phenotypes: Any = None
+    diagnoses: Sequence[str] | None = None
+    coding: str | None = None
+    id_column: str | None = None
+    model: str = "additive"
+    unadjusted: bool = False
+    procedure: str = "bh"
+    level: float = 0.05
+    prior: tuple[float, float] | None = None
+    prior_probability: float = 1e-4
+    top: int = 1000
+    all: bool = False
+    part: tuple[int, int] | None = None
+    device: str = "auto"
+    threads: int | None = None
+    memory: int | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        for name, choices in (("model", MODELS), ("procedure", PROCEDURES), ("device", DEVICES)):
+            self._require(name, getattr(self, name) in choices, f"Use one of {', '.join(choices)}.")
+        for name in ("level", "prior_probability"):
+            value = getattr(self, name)
+            self._require(
+                name, isinstance(value, numbers.Real) and 0 < float(value) < 1, "Give a number above 0 and below 1."
+            )
+            self._set(name, float(value))
+        for name, least in (("top", 0), ("threads", 1)):
+            if (value := getattr(self, name)) is not None or name == "top":
+                self._require(
+                    name,
+                    isinstance(value, numbers.Integral) and int(value) >= least,
+                    f"Give a whole number from {least}.",
+                )
+                self._set(name, int(value))
+        self._set("all", bool(self.all))
+        if isinstance(self.diagnoses, str):
+            self._set("diagnoses", [self.diagnoses])
+        if self.prior is not None:
+            prior = _pair(self.prior, ",", float)
+            self._require(
+                "prior", all(1e-6 <= x <= 1e6 for x in prior), "Give two numbers from 1e-6 to 1e6, such as 0.5,0.5."
+            )
+            self._set("prior", prior)
+        if self.part is not None:
+            part = _pair(self.part, "/", int)
+            self._require("part", 1 <= part[0] <= part[1], "Give I/N, with I from 1 to N.")
+            self._require("part", self.out is not None, "The shares must meet in one folder: give --out.")
+            self._set("part", part)
+        if self.memory is not None:
+            self._set("memory", self._memory_bytes())
+
+    def _memory_bytes(self) -> int:
+        match = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])i?)?b?", str(self.memory).strip().lower())
+        size = float(match[1]) * _UNITS.get(match[2], 1) if match else 0
+        self._require("memory", size >= _UNITS["m"], "Give a size with its unit, such as 8G or 500M.")
+        return int(size)
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _require(self, name: str, holds: bool, remedy: str) -> None:
+        if not holds:
+            raise InputError(f"--{name.replace('_', '-')} cannot be {getattr(self, name)!r}. {remedy}")
+
+    def statistical(self) -> dict[str, object]:
+        """The options that can change a result, given the parsed inputs."""
+        names = ("model", "procedure", "level", "prior", "prior_probability", "top", "all")
+        return {name: getattr(self, name) for name in names} | {"prior": self.prior or (1.0, 1.0)}
+
+
+def _pair(value: Any, separator: str, kind: type) -> tuple[Any, Any]:
+    try:
+        first, second = map(kind, value.split(separator) if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        return math.nan, math.nan
+    return first, second

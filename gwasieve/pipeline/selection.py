@@ -1,0 +1,108 @@
+"""Choose the cells of the results, exactly, from the parts' summaries and candidates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gwasieve.io.arrays import numbers_of, record_batch
+from gwasieve.io.files import read_arrow, write_arrow
+from gwasieve.kernels.screen import P_FLOOR, UNTESTED
+from gwasieve.pipeline.columns import table_of
+from gwasieve.pipeline.plan import CANDIDATES_FOR_TOP, Part, Plan
+from gwasieve.pipeline.procedures import Discoveries, Procedure
+from gwasieve.pipeline.scan_part import CANDIDATES
+from gwasieve.pipeline.screening import Columns, factor_floor
+from gwasieve.pipeline.statistics import p_values
+from gwasieve.pipeline.summary import Summary
+from gwasieve.pipeline.workers import Workers
+
+
+@dataclass(frozen=True)
+class Selection:
+    discoveries: Discoveries
+    top_cells: NDArray[np.int64]
+    scratch: Path
+
+    def tested(self, part: Part) -> Iterator[Columns]:
+        """The part's candidates that got the exact test, with their evidence."""
+        return _read_tested(self.scratch, part)
+
+
+def select(plan: Plan, summary: Summary, workers: Workers, scratch: Path) -> Selection:
+    top = plan.options.top
+    counts = summary.evidence_counts.copy()
+    counts[UNTESTED] = 0
+    cells_from_bin = counts[::-1].cumsum()[::-1]
+    procedure = Procedure(plan.options.procedure, plan.options.level, int(counts.sum()))
+
+    def bin_with(cells: int) -> int:
+        return max(1, int((cells_from_bin >= cells).sum()) - 1)
+
+    lowest_bin = min(procedure.lowest_bin(cells_from_bin), max(bin_with(CANDIDATES_FOR_TOP * top), plan.lowest_bin))
+    while True:
+        if lowest_bin < plan.lowest_bin:
+            workers.scan(plan.parts, lowest_bin)
+        test = partial(_test_part, plan, lowest_bin, factor_floor(summary.top_factors, top), scratch)
+        workers.run("testing", test, plan.parts, total=int(cells_from_bin[lowest_bin]))
+        by_p, by_factor = _Best("neg_log10_p", top), _Best("log10_bf", top)
+        for part in plan.parts:
+            for columns in _read_tested(scratch, part):
+                by_p.add(columns)
+                by_factor.add(columns)
+        # The smallest p-values are certain once they all lie below anything that was passed over.
+        if (
+            cells_from_bin[lowest_bin] == procedure.tested
+            or (p_values(by_p.values) < P_FLOOR[lowest_bin - 1]).sum() == top
+        ):
+            break
+        lowest_bin = min(bin_with(4 * cells_from_bin[lowest_bin]), lowest_bin - 1)
+
+    batches = (p_values(columns["neg_log10_p"]) for part in plan.parts for columns in _read_tested(scratch, part))
+    return Selection(procedure.select(batches, scratch), np.union1d(by_p.cells, by_factor.cells), scratch)
+
+
+def _tested_file(scratch: Path, part: Part) -> Path:
+    return scratch / f"{part.index}.tested.arrow"
+
+
+def _read_tested(scratch: Path, part: Part) -> Iterator[Columns]:
+    return map(numbers_of, read_arrow(_tested_file(scratch, part)))
+
+
+def _test_part(
+    plan: Plan, lowest_bin: int, floor: float, scratch: Path, part: Part, _threads: int, advance: Any
+) -> None:
+    def tested(candidates: Columns) -> Columns:
+        wanted = candidates.pop("bin") >= lowest_bin
+        binned = int(wanted.sum())
+        if plan.statistics.is_two_by_two:
+            wanted |= candidates.pop("rough_log_bf") >= floor
+        columns = {name: column[wanted] for name, column in candidates.items()}
+        columns |= plan.statistics.evidence(table_of(plan, columns))._asdict()
+        advance(binned)
+        return columns
+
+    batches = map(numbers_of, read_arrow(plan.store.part_file(part.index, CANDIDATES)))
+    write_arrow(_tested_file(scratch, part), (record_batch(tested(batch)) for batch in batches), compression=None)
+
+
+class _Best:
+    """The cells with the largest values of a column, ties going to the earlier. Batches must come in input order."""
+
+    def __init__(self, column: str, count: int) -> None:
+        self._column, self._count = column, count
+        self.values, self.cells = np.empty(0), np.empty(0, np.int64)
+
+    def add(self, columns: Columns) -> None:
+        floor = self.values[-1] if 0 < self._count == len(self.values) else -np.inf
+        better = columns[self._column] > floor
+        values, cells = (
+            np.append(old, columns[name][better]) for old, name in ((self.values, self._column), (self.cells, "cell"))
+        )
+        order = np.argsort(-values, kind="stable")[: self._count]
+        self.values, self.cells = values[order], cells[order]

@@ -1,0 +1,69 @@
+"""The kernels as a scan uses them: in float64, in batches of one size, from and to NumPy.
+
+A cell's numbers always come from the same compiled code, so they cannot depend on which cells it is grouped with.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from gwasieve import kernels
+from gwasieve.kernels.tables import Model, Table, collapse, table_to_test
+from gwasieve.pipeline.devices import Kernel, in_batches
+
+_CPU_BATCH = 128  # a batch's working arrays stay in the core's cache
+_GPU_BATCH = 1 << 15
+
+
+class Evidence(NamedTuple):
+    neg_log10_p: Any
+    log10_bf: Any
+    log10_bf_crude: Any
+
+
+def p_values(neg_log10_p: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.power(10.0, -np.ascontiguousarray(neg_log10_p))
+
+
+def _evidence(table: Table, *, model: Model, prior: tuple[float, float]) -> Evidence:
+    test = kernels.exact_test(table_to_test(table, model))
+    crude = kernels.log_bayes_factor(*collapse(table, model), prior=prior)
+    logs = (abs(test.log_p), test.log_bayes_factor if model == "additive" else crude, crude)
+    return Evidence(*(value / math.log(10) for value in logs))
+
+
+_EVIDENCE = Kernel(_evidence, x64=True, static_argnames=("model", "prior"))
+_ESTIMATE = Kernel(kernels.estimate, x64=True)
+_INTERVAL = Kernel(kernels.interval, x64=True)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    model: Model
+    prior: tuple[float, float]
+    device: jax.Device
+
+    @property
+    def is_two_by_two(self) -> bool:
+        return self.model != "additive"
+
+    @property
+    def _batch(self) -> int:
+        return _CPU_BATCH if self.device.platform == "cpu" else _GPU_BATCH
+
+    def evidence(self, table: Table) -> Evidence:
+        return in_batches(
+            lambda some: _EVIDENCE(self.device, some, model=self.model, prior=self.prior), table, self._batch
+        )
+
+    def estimate(self, table: Table) -> kernels.Estimate:
+        return in_batches(lambda some: _ESTIMATE(self.device, some), table_to_test(table, self.model), self._batch)
+
+    def interval(self, table: Table, alpha: float) -> kernels.Interval:
+        return in_batches(
+            lambda some: _INTERVAL(self.device, some, alpha), table_to_test(table, self.model), self._batch
+        )

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 from gwasieve import results
-from gwasieve.pipeline.caches import compilation_cache
 from gwasieve.pipeline.inputs import open_inputs
 from gwasieve.pipeline.options import ScanOptions
 
@@ -35,8 +34,7 @@ def scan(source: Any, *, progress: Callable[[str, int, int], None] | None = None
     from gwasieve.pipeline.run import run_scan  # loads JAX, which a refusal need not wait for
 
     def run(settings: ScanOptions) -> results.Results | None:
-        with compilation_cache():
-            run_scan(inputs, settings, progress, started)
+        run_scan(inputs, settings, progress, started)
         return None if settings.part or settings.out is None else results.open(settings.out)
 
     if settings.out is not None:

@@ -1,5 +1,6 @@
 """The command line: parses, calls the library, prints."""
 
+import gc
 import logging
 import os
 import sys
@@ -40,8 +41,11 @@ def main() -> None:
     """Exits with 0 when done, 2 for refused input or usage, and 1 for anything else."""
     logging.basicConfig(format="warning: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and a scan has no use for them
+    gc.set_threshold(200_000)  # loading the libraries makes many objects and little garbage
     try:
         app(prog_name="gwasieve")
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or shutting down would walk through them all

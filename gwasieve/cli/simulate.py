@@ -66,6 +66,5 @@ def demo(
     with cohort.truth.open() as file:
         planted = {(row["marker"], row["diagnosis"]) for row in csv.DictReader(file, delimiter="\t")}
     found = {(row["marker"], row["diagnosis"]) for row in results.to_arrow().to_pylist() if row["discovery"]}
-    print(
-        f"\nThe scan found {len(found & planted)} of the {len(planted)} planted associations, and {len(found - planted)} false ones."
-    )
+    true, false = len(found & planted), len(found - planted)
+    print(f"\nThe scan found {true} of the {len(planted)} planted associations, and {false} false ones.")

@@ -72,13 +72,18 @@ def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
     return np.where(to_mask(found.is_valid()), to_numpy(found, np.int32), -1)
 
 
+def numbers(array: pa.Array) -> NDArray[Any]:
+    """A read-only view of an array of numbers without nulls."""
+    return np.from_dlpack(array)
+
+
 def record_batch(columns: Mapping[str, NDArray[Any]]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(map(from_numpy, columns.values())), names=list(columns))
 
 
 def numbers_of(batch: pa.RecordBatch) -> dict[str, NDArray[Any]]:
     """The inverse of `record_batch`."""
-    return {name: np.from_dlpack(column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
+    return dict(zip(batch.schema.names, map(numbers, batch.columns), strict=True))
 
 
 def empty_table(schema: pa.Schema) -> pa.Table:

@@ -59,7 +59,7 @@ class _Numbering:
             self._starts.append(self._starts[-1] + len(numbers))
             yield numbers
 
-    def _batch(self, index: int) -> NDArray[np.int32]:
+    def _batch(self, index: int | np.intp) -> NDArray[np.int32]:
         stored = os.pread(self._file.fileno(), self._offsets[index + 1] - self._offsets[index], self._offsets[index])
         steps = pa.decompress(stored, 4 * (self._starts[index + 1] - self._starts[index]), "zstd")
         return np.frombuffer(steps, np.int32).cumsum(dtype=np.int32)

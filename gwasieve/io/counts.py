@@ -1,7 +1,7 @@
 """Tables of counts, a row a cell: Parquet files, or a table in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ class CountsTable(ABC):
 
     fingerprint: dict[str, object]
 
-    def __init__(self, origin: str, stored: pa.Schema, group_sizes: Sequence[int]) -> None:
+    def __init__(self, origin: str, stored: pa.Schema, group_sizes: Iterable[int]) -> None:
         self.origin = origin
         self.group_starts = np.cumsum([0, *group_sizes])  # reading can begin cheaply only at these rows
         self.rows = int(self.group_starts[-1])
@@ -168,7 +168,8 @@ def parquet_files(path: Path) -> list[ParquetCounts]:
     for file in sorted(path.rglob("*")):
         steps = file.relative_to(path).parts
         if file.is_file() and not any(step.startswith(("_", ".")) for step in steps) and is_parquet(file):
-            partition = dict(map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
+            pairs = (step.split("=", 1) for step in steps[:-1] if "=" in step)
+            partition = {unquote(name): unquote(value) for name, value in pairs}
             found.append(ParquetCounts(file, partition))
     if not found:
         raise InputError(f"{path} holds no Parquet files. Give a folder of counts, or name each .bed file.")

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-Rows = pa.Table | pa.RecordBatch
+Rows: TypeAlias = pa.Table | pa.RecordBatch
 
 
 @contextmanager
-def _committing(path: Path) -> Iterator[pa.OSFile]:
+def committing(path: Path) -> Iterator[pa.OSFile]:
     """A temporary file that becomes `path` if the block succeeds."""
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -28,7 +28,7 @@ def _committing(path: Path) -> Iterator[pa.OSFile]:
 @contextmanager
 def arrow_writer(path: Path, schema: pa.Schema, compression: str | None = "lz4") -> Iterator[Any]:
     options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
-    with _committing(path) as file, pa.ipc.new_file(file, schema, options=options) as writer:
+    with committing(path) as file, pa.ipc.new_file(file, schema, options=options) as writer:
         yield writer
 
 
@@ -59,6 +59,6 @@ def write_parquet(path: Path, batches: Iterable[Rows]) -> None:
     """There must be at least one batch. Each starts a row group."""
     first = next(batches := iter(batches))
     repetitive = [field.name for field in first.schema if not pa.types.is_floating(field.type) and field.name != "rank"]
-    with _committing(path) as file, pq.ParquetWriter(file, first.schema, use_dictionary=repetitive) as writer:
+    with committing(path) as file, pq.ParquetWriter(file, first.schema, use_dictionary=repetitive) as writer:
         for batch in chain([first], batches):
             writer.write(batch)

@@ -63,7 +63,7 @@ def _codes(copies: NDArray[Any], first_row: int, first_column: int) -> NDArray[n
     if not known.all():
         row, column = np.argwhere(~known)[0]
         raise InputError(
-            f"{ORIGIN}, row {first_row + row}, column {first_column + column}: {copies[row, column]} is not a genotype. "
-            "Use 0, 1 or 2 copies, and NaN or -1 if it is missing; round dosages first."
+            f"{ORIGIN}, row {first_row + row}, column {first_column + column}: {copies[row, column]} is not a "
+            "genotype. Use 0, 1 or 2 copies, and NaN or -1 if it is missing; round dosages first."
         )
     return (none | one).view(np.uint8) * np.uint8(2) + (none | missing).view(np.uint8)

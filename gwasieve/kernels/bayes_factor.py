@@ -1,6 +1,7 @@
 """Press's log-beta Bayes factor."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -54,16 +55,18 @@ def _under_beta_prior(table: TwoByTwo, a: Array, b: Array) -> Array:
     table = TwoByTwo(*as_floats(*table))
     zero = jnp.zeros_like(table.case_count)
     prior = (zero + jnp.asarray(b, zero.dtype), zero + jnp.asarray(a, zero.dtype))
-    cases, controls = table.classes
-    pooled = (cases[0] + controls[0], cases[1] + controls[1])
-    # Each ratio has B(m+n+2a, M+N−m−n+2b) below its line, which cancels.
-    value = _log_beta_ratio(cases, controls, prior) - _log_beta_ratio(pooled, (zero, zero), prior)
+    # BF is the chance of one group's data after seeing the other's, over its chance beforehand. Taking the smaller
+    # group keeps both terms small, however strong the prior.
+    swap = table.case_total > table.control_total
+    small, large = (tuple(map(partial(jnp.where, swap), *rows)) for rows in (table.classes[::-1], table.classes))
+    value = _log_predictive(small, (zero, zero), prior) - _log_predictive(small, large, prior)
     return jnp.where(is_possible(table) & (prior[0] > 0) & (prior[1] > 0), value, jnp.nan)
 
 
 @jax.jit
-def _log_beta_ratio(top: Pair, bottom: Pair, prior: Pair) -> Array:
-    """ln[B(top + prior) · B(bottom + prior) / B(top + bottom + 2·prior)], by Γ(x) = x! / x."""
-    a, b, c, d = (count + weight for count, weight in zip((*top, *bottom), prior * 2, strict=True))
-    margins = log((1 / a + 1 / b) * (a + c)) + log((1 / c + 1 / d) * ((b + d) / (a + b + c + d)))
-    return margins - log_hypergeometric(top, bottom, prior)
+def _log_predictive(group: Pair, seen: Pair, prior: Pair) -> Array:
+    """ln[B(group + seen + prior) / B(seen + prior)], plus a term in `group` alone; by Γ(x) = x! / x."""
+    a, b = (count + weight for count, weight in zip(seen, prior, strict=True))
+    size = group[0] + group[1]
+    margins = log((1 + size / (a + b)) * (a / (a + group[0])) * (b / (b + group[1])))
+    return log_hypergeometric(group, seen, prior) + margins

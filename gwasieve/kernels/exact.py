@@ -47,11 +47,11 @@ class Interval(NamedTuple):
 
 
 class _Stretch(NamedTuple):
-    """The `reach` scores next to s on one side (±1), to be summed from `count` points."""
+    """The `reach` scores next to s on one side (±1), to be summed from so many `points`."""
 
     side: Array
     reach: Array
-    count: int
+    points: int
     skip: Array | int = 0  # scores passed over first; a multiple of the null's period
 
 
@@ -149,7 +149,7 @@ def interval(table: Table, alpha: ArrayLike) -> Interval:
             tilt = _balance(in_tail, rest, log(tail / (1 - tail)), state.tilt, state.active)
             # Near a neck the distribution can be too narrow for the points' spacing: close in on it and go again.
             mean, variance = rest.moments(tilt)
-            radius = jnp.maximum(4.5 * jnp.sqrt(variance) + state.reach / 16, far.count / 2)
+            radius = jnp.maximum(4.5 * jnp.sqrt(variance) + state.reach / 16, far.points / 2)
             again = state.active & null.has_neck & (2 * radius < 0.9 * state.reach)
             return _Limit(tilt, 2 * radius, 2 * jnp.round(jnp.maximum(-mean - radius, 0) / 2), again)
 
@@ -178,10 +178,10 @@ def _points(null: Null, single: tuple[int, ...], *stretches: _Stretch) -> _Point
     """The offsets `single`, then the points that sum P0 over each stretch."""
     fixed = jnp.stack([jnp.full_like(null.tilt, offset) for offset in single])
     remainders, periods, log_weights = [fixed], [0 * fixed], [0 * fixed]
-    for side, reach, count, skip in stretches:
+    for side, reach, points, skip in stretches:
         length = jnp.minimum(reach, jnp.where(side > 0, null.above, null.below) - skip)
         for back in range(null.period):
-            rule = summation_rule((length + back) / null.period, count // null.period)
+            rule = summation_rule((length + back) / null.period, points // null.period)
             remainders.append(jnp.broadcast_to(-back * side, rule.points.shape))
             periods.append(side * (rule.points + skip / null.period))
             log_weights.append(rule.log_weights)
@@ -213,5 +213,5 @@ def _balance(rising: _Points, falling: _Points, log_ratio: Array, start: Array, 
         return jnp.where(active, proposal, tilt), low, high, active & unsettled, steps + 1
 
     unbounded = jnp.full_like(start, jnp.inf)
-    state = (start, -unbounded, unbounded, active, jnp.zeros_like(start, jnp.int32))
+    state: tuple[Array, ...] = (start, -unbounded, unbounded, active, jnp.zeros_like(start, jnp.int32))
     return lax.while_loop(lambda state: state[3].any(), improve, state)[0]

@@ -9,11 +9,11 @@ from jax import Array, lax
 from gwasieve.kernels.special import divergence, log, reciprocal, stirling_error
 
 Pair = tuple[Array, Array]
-Offsets = tuple[Array | float, Array | float]
+Offsets = tuple[Array | float, ...]
 
 
 def _determinant(top: Pair, bottom: Pair, offsets: Offsets) -> Array:
-    """The determinant after adding `offsets` to each row. Near independence it is a small difference of huge products."""
+    """With `offsets` added to the entries. Near independence it is a small difference of huge products."""
 
     def split(count: Array, offset: Array | float) -> Pair:
         # Float32 multiplies 12-bit halves exactly (Dekker 1971). Float64 has the room without.
@@ -24,20 +24,20 @@ def _determinant(top: Pair, bottom: Pair, offsets: Offsets) -> Array:
         )
         return high, count - high + offset
 
-    (a, small_a), (b, small_b), (c, small_c), (d, small_d) = map(split, (*top, *bottom), offsets * 2)
+    (a, small_a), (b, small_b), (c, small_c), (d, small_d) = map(split, (*top, *bottom), offsets)
     middle = (a * small_d - b * small_c) + (small_a * d - small_b * c)
     return (a * d - b * c) + middle + (small_a * small_d - small_b * small_c)
 
 
 @jax.jit
 def log_hypergeometric(top: Pair, bottom: Pair, prior: Offsets = (0.0, 0.0)) -> Array:
-    """ln[Π margins! / (total! · Π entries!)] for the table with rows `top + prior` and `bottom + prior`.
+    """ln[Π margins! / (total! · Π entries!)] for the table with rows `top` and `bottom + prior`.
 
     Entries may be any reals ≥ 0. With one added to each, every gamma function is Stirling's form plus a small error,
     and the large terms sum to half the table's deviance, in which nothing cancels.
     """
-    offsets = (prior[0] + 1, prior[1] + 1)
-    a, b, c, d = (count + offset for count, offset in zip((*top, *bottom), offsets * 2, strict=True))
+    offsets = (1, 1, prior[0] + 1, prior[1] + 1)
+    a, b, c, d = (count + offset for count, offset in zip((*top, *bottom), offsets, strict=True))
     upper, lower, left, right, total = a + b, c + d, a + c, b + d, a + b + c + d
     share = reciprocal(total)
     excess = _determinant(top, bottom, offsets) * share

@@ -37,7 +37,7 @@ class Null(NamedTuple):
 
     @property
     def period(self) -> int:
-        """P0 is smooth along steps of this size. With few heterozygotes, odd and even scores follow different curves."""
+        """P0 is smooth along steps of this size. With few heterozygotes, odd and even scores part ways."""
         return len(self.cases) - 1
 
     @property
@@ -62,7 +62,7 @@ class Null(NamedTuple):
             log_factorial_curve(cases, more) + log_factorial_curve(controls, -more)
             for cases, controls, more in zip(self.cases, self.controls, change, strict=True)
         )
-        return -curve - sum(slope * more for slope, more in zip(self.slopes, change[1:], strict=True))
+        return -jnp.add(curve, sum(slope * more for slope, more in zip(self.slopes, change[1:], strict=True)))
 
 
 def null_of(table: Table) -> Null:
@@ -91,7 +91,7 @@ def null_of(table: Table) -> Null:
         below=_room_to_rise(controls, cases),
         above=_room_to_rise(cases, controls),
         excess=jnp.asarray(sum((j - i) * (cases[j] * controls[i] - cases[i] * controls[j]) for i, j in pairs)),
-        tilt=sum((j - i) * weights[i] * weights[j] * (logits[j] - logits[i]) for i, j in pairs) / spread,
+        tilt=jnp.divide(sum((j - i) * weights[i] * weights[j] * (logits[j] - logits[i]) for i, j in pairs), spread),
         variance=jnp.asarray(spread / sum(weights)),
     )
 

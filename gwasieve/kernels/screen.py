@@ -5,11 +5,10 @@ bin cannot have a small p-value, and needs no exact test.
 """
 
 import math
-from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from numpy.typing import NDArray
 
 from gwasieve.kernels.special import divergence, reciprocal
@@ -28,13 +27,12 @@ _FEWEST_FOR_INFLATION = 100
 P_FLOOR = np.array([*(math.erfc(math.sqrt(b * _DEVIANCE_STEP / 2)) for b in range(BINS - 1)), 0.0])
 
 
-class Bins(NamedTuple):
-    evidence: Array
-    score: Array
+def screen(table: Table) -> Array:
+    """For tables of integer counts, the evidence bin plus BINS times the score bin, as uint16.
 
-
-def screen(table: Table) -> Bins:
-    """Bin tables of integer counts. Computed in float32, with a margin that keeps the bound true."""
+    It is one array because XLA would compute the shared terms again for a second. Float32 serves, with a margin that
+    keeps the bound true.
+    """
     cases, controls = ([jnp.asarray(count).astype(jnp.float32) for count in row] for row in table.classes)
     sizes = [a + b for a, b in zip(cases, controls, strict=True)]
     case_total, control_total = sum(cases[1:], cases[0]), sum(controls[1:], controls[0])
@@ -57,9 +55,7 @@ def screen(table: Table) -> Bins:
     score_bin = 2 + jnp.minimum(position * _SCORE_BINS, _SCORE_BINS - 1).astype(jnp.int32)
     score_bin = jnp.where(variance < _LEAST_VARIANCE, _TOO_DISCRETE, score_bin)
 
-    # One output, or XLA would do the shared work twice.
-    both = lax.optimization_barrier(jnp.where(variance > 0, evidence + BINS * score_bin, UNTESTED))
-    return Bins(both & (BINS - 1), both >> 8)
+    return jnp.where(variance > 0, evidence + BINS * score_bin, UNTESTED).astype(jnp.uint16)
 
 
 def inflation(score_counts: NDArray[np.int64]) -> NDArray[np.float64]:

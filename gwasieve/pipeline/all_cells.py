@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import from_numpy
+from gwasieve.io.arrays import from_numpy, numbers
 from gwasieve.io.files import write_parquet
 from gwasieve.pipeline.columns import CELL_STATISTICS, assemble, count_columns, estimate_columns, table_of
 from gwasieve.pipeline.plan import Part, Plan
@@ -57,7 +57,7 @@ class CellWriter:
         untested = self._waiting_cells - len(columns["cell"])
         self._waiting, self._waiting_cells = [], 0
         identity = plan.source.describe(columns["cell"]).combine_chunks()
-        name_ranks = np.from_dlpack(pc.rank(plan.source.diagnoses))
+        name_ranks = numbers(pc.rank(plan.source.diagnoses))
         order = np.argsort(name_ranks.astype(np.min_scalar_type(len(name_ranks)))[columns["diagnosis"]], kind="stable")
 
         def row_group(rows: NDArray[np.intp]) -> pa.Table:

@@ -4,8 +4,8 @@ import hashlib
 import os
 import platform
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 
@@ -27,25 +27,8 @@ def cache_folder() -> Path | None:
     )
 
 
-@contextmanager
-def compilation_cache() -> Iterator[None]:
-    """Use that folder for JAX during a scan, unless the caller has set up a cache of their own."""
-    import jax
-    from jax.experimental.compilation_cache.compilation_cache import reset_cache
-
-    if jax.config.values["jax_compilation_cache_dir"] or not (folder := cache_folder()):
-        yield
-        return
-
-    def apply(settings: dict[str, object]) -> None:
-        for name, value in settings.items():
-            jax.config.update(name, value)
-        reset_cache()
-
-    ours = {"jax_compilation_cache_dir": str(folder / "jax"), "jax_persistent_cache_min_compile_time_secs": 0.0}
-    theirs = {name: jax.config.values[name] for name in ours}
-    apply(ours)
-    try:
-        yield
-    finally:
-        apply(theirs)
+@cache
+def source_stamp() -> str:
+    """Changes whenever any of gwasieve's code does."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -49,7 +49,7 @@ def estimate_columns(plan: Plan, table: Table) -> dict[str, pa.Array]:
     estimate = plan.statistics.estimate(table)
     return {
         "odds_ratio": from_numpy(np.exp(estimate.log_odds_ratio)),
-        "standard_error": nullable(estimate.standard_error),
+        "standard_error": nullable(np.asarray(estimate.standard_error)),
     }
 
 

@@ -15,7 +15,7 @@ _BLOCKS_ON_DEVICE = 3  # one arriving, one being counted, one spare; each needs 
 
 class Counter(Protocol):
     def __call__(self, packed: NDArray[np.uint8], width: int) -> Any:
-        """Counts of shape (sets, 3, width), zero beyond the last marker. `packed` may be reused on return."""
+        """Counts of shape (sets, 3, width), zero beyond the last marker. They last until the thread's next call."""
 
 
 def make_counter(members: NDArray[np.uint8], samples: int, device: jax.Device) -> Counter:

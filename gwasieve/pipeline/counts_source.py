@@ -70,8 +70,9 @@ class CountsSource:
             each.named(each.at(np.array(repeated)))[0].as_py() for each in (index.markers, index.diagnoses)
         )
         raise InputError(
-            f'{second}: marker "{marker.split(_JOINER)[0]}" and diagnosis "{diagnosis}" already have counts, in {first}. '
-            "Give each cell once; tell markers of one name apart with chromosome, position and allele columns."
+            f'{second}: marker "{marker.split(_JOINER)[0]}" and diagnosis "{diagnosis}" already have counts, in '
+            f"{first}. Give each cell once; tell markers of one name apart with chromosome, position and allele "
+            "columns."
         )
 
     def _name_runs(self, file: int, row: int, batch: pa.Table) -> tuple[NameRun, NameRun]:

@@ -1,16 +1,29 @@
 """Choosing a device, and running kernels on it from many threads."""
 
+import os
+import pickle
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import jax
+import jaxlib.version as jaxlib
 import numpy as np
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from gwasieve.errors import InputError
+from gwasieve.io.files import committing
+from gwasieve.io.fingerprints import digest
+from gwasieve.pipeline.caches import cache_folder, source_stamp
 
 # The pipeline keeps every core busy itself, so splitting one kernel among threads would only add waiting.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def choose_device(name: str) -> jax.Device:
@@ -24,26 +37,56 @@ def choose_device(name: str) -> jax.Device:
 
 
 class Kernel:
-    """A jitted function that runs in its own precision, whatever the caller's JAX settings, and compiles only once."""
+    """A function compiled once for each shape, in its own precision, whatever the caller's JAX settings.
 
-    def __init__(self, function: Callable[..., Any], *, x64: bool, **jit_options: Any) -> None:
-        self._on_cpu = jax.jit(function, compiler_options=_CPU_OPTIONS, **jit_options)
-        self._elsewhere = jax.jit(function, **jit_options)
-        self._x64 = x64
-        self._compiling = threading.Lock()
-        self._compiled: set[object] = set()
+    Keyword arguments are static. Executables are kept on disk whole, because JAX's own cache is a global setting and
+    still traces the function in every process, which takes longer than a small scan.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, x64: bool, donate: tuple[int, ...] = ()) -> None:
+        self._function, self._x64, self._donate = function, x64, donate
+        self._loading = threading.Lock()
+        self._executables: dict[object, Any] = {}
 
     def __call__(self, device: jax.Device, *arguments: Any, **static: Any) -> Any:
-        jitted = self._on_cpu if device.platform == "cpu" else self._elsewhere
         leaves, structure = jax.tree.flatten(arguments)
-        signature = (device, structure, tuple(map(np.shape, leaves)), tuple(static.items()))
-        with jax.enable_x64(self._x64), jax.default_device(device):
-            if signature not in self._compiled:
-                with self._compiling:  # JAX would compile once for each thread that arrives meanwhile
-                    result = jitted(*arguments, **static)
-                    self._compiled.add(signature)
-                    return result
-            return jitted(*arguments, **static)
+        signature = (device, structure, *((leaf.shape, leaf.dtype) for leaf in leaves), *static.items())
+        with jax.enable_x64(self._x64):
+            if signature not in self._executables:
+                with self._loading:
+                    if signature not in self._executables:
+                        self._executables[signature] = self._load(device, signature, arguments, static)
+            return self._executables[signature](*arguments)
+
+    def lower(self, device: jax.Device, *arguments: Any, **static: Any) -> jax.stages.Lowered:
+        with (
+            jax.enable_x64(self._x64),
+            jax.default_device(device),
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+        ):
+            return jax.jit(partial(self._function, **static), donate_argnums=self._donate).lower(*arguments)
+
+    def _load(self, device: jax.Device, signature: object, arguments: Any, static: dict[str, Any]) -> Any:
+        path = None
+        if folder := cache_folder():
+            libraries = jax.__version__, jaxlib.__version__, sys.version, os.environ.get("XLA_FLAGS")
+            setting = source_stamp(), libraries, device.device_kind, device.client.platform_version
+            path = folder / "jax" / digest([repr((self._function.__name__, signature, setting)).encode()])
+            with suppress(Exception):  # absent or damaged: compile it again
+                stored = path.read_bytes()
+                if stored[:32].decode() == digest([stored[32:]]):
+                    code, inputs, outputs = pickle.loads(stored[32:])
+                    return deserialize_and_load(code, inputs, outputs, device.client, [device])
+        options = _CPU_OPTIONS if device.platform == "cpu" else None
+        executable = self.lower(device, *arguments, **static).compile(options)
+        if path:
+            with suppress(Exception):  # a full disk, or a back end that cannot serialise, only costs time
+                stored = pickle.dumps(serialize(executable))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with committing(path) as file:
+                    file.write(digest([stored]).encode() + stored)
+        return executable
 
 
 def in_batches(function: Callable[[Any], Any], columns: Any, size: int) -> Any:

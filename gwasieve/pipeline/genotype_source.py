@@ -31,11 +31,11 @@ class SetCounts(NamedTuple):
     layout: SetLayout
 
     def every_cell(self) -> Cells:
-        return Cells(self.layout.table(self.counts), jnp.arange(len(self.layout.case_set))[:, None])
+        return Cells(self.layout.every_table(self.counts), jnp.arange(len(self.layout.group_set))[:, None])
 
     def cells_at(self, places: Any) -> Cells:
         diagnosis, marker = jnp.divmod(places, self.counts.shape[-1])
-        return Cells(self.layout.table(self.counts, diagnosis, marker), diagnosis)
+        return Cells(self.layout.tables_at(self.counts, diagnosis, marker), diagnosis)
 
 
 class GenotypeSource:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gwasieve.io.arrays import from_numpy, nullable, strings
+from gwasieve.io.arrays import from_numpy, nullable, numbers, strings
 from gwasieve.io.files import arrow_writer, read_arrow, write_parquet
 from gwasieve.kernels.screen import inflation
 from gwasieve.pipeline.plan import Plan
@@ -22,7 +22,7 @@ _SKIP_REASONS = ("no cases", "no controls", "no marker varies among its cases an
 
 def _ranking_keys(rows: pa.RecordBatch) -> NDArray[np.complex128]:
     """NumPy orders complex numbers by real part and then imaginary: here falling factor, then input order."""
-    return -np.from_dlpack(rows["log10_bf"]) + 1j * np.from_dlpack(rows["cell"])
+    return -numbers(rows["log10_bf"]) + 1j * numbers(rows["cell"])
 
 
 def _ranked(paths: list[Path], rows: int) -> Iterator[pa.RecordBatch]:

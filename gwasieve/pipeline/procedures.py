@@ -57,7 +57,7 @@ class Procedure:
         return 1 + int(possible.argmax()) if self.tested else BINS - 1
 
     def select(self, batches: Iterable[NDArray[np.float64]], folder: Path) -> Discoveries:
-        """`batches` must hold every discovery's p-value. They are sorted in a file, which the system pages as it likes."""
+        """`batches` must hold every discovery's p-value. They are sorted in a file, not in memory."""
         with (folder / "p").open("wb") as file:
             for batch in batches:
                 file.write(batch[batch <= self.level].data)

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 import jax
+import numpy as np
 import pyarrow as pa
 
 from gwasieve import __version__
@@ -83,7 +84,9 @@ def _run(
             write_results(
                 [part.path for part in inferred], discoveries.count + len(selection.top_cells), scratch / RESULTS
             )
-            diagnoses = diagnosis_table(plan, summary, discoveries, sum(part.discoveries for part in inferred))
+            diagnoses = diagnosis_table(
+                plan, summary, discoveries, reduce(np.add, (part.discoveries for part in inferred))
+            )
             write_parquet(scratch / DIAGNOSES, [diagnoses])
         workers.seconds["total"] = time.perf_counter() - started
         record = {

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,12 +15,13 @@ from gwasieve.kernels.screen import BINS, UNTESTED, screen
 from gwasieve.kernels.tables import Model, collapse, table_to_test
 from gwasieve.pipeline.devices import Kernel, in_batches
 from gwasieve.pipeline.plan import Plan
-from gwasieve.pipeline.source import Block, BlockData
+from gwasieve.pipeline.source import Block, BlockData, Cells
 from gwasieve.pipeline.summary import Summary, largest
 
 Columns = dict[str, NDArray[Any]]
 
-_TAKEN_AT_ONCE = 4096
+_TAKEN_AT_ONCE = 2048
+_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class _Tally(NamedTuple):
@@ -28,34 +30,38 @@ class _Tally(NamedTuple):
     largest_groups: Any
 
 
-def _screen_block(
-    tally: _Tally, block: BlockData, *, model: Model, prior: tuple[float, float], with_factors: bool, with_groups: bool
-) -> tuple[_Tally, jax.Array, jax.Array | None]:
+def _bins(block: BlockData, *, model: Model) -> jax.Array:
+    return screen(table_to_test(block.every_cell().table, model))
+
+
+def _rough_factors(block: BlockData, bins: jax.Array, *, model: Model, prior: tuple[float, float]) -> jax.Array:
+    factors = log_bayes_factor(*collapse(block.every_cell().table, model), prior=prior)
+    return jnp.where(bins == UNTESTED, -jnp.inf, factors)
+
+
+def _add_to_tally(tally: _Tally, block: BlockData, bins: jax.Array, *, with_groups: bool) -> _Tally:
     table, diagnosis = block.every_cell()
-    bins = screen(table_to_test(table, model))
+    score, evidence = (bins >> 8).astype(jnp.int32), bins & (BINS - 1)
     groups = tally.largest_groups
     if with_groups:
-        groups = [
-            largest.at[diagnosis].max(sum(row), mode="promise_in_bounds")
-            for largest, row in zip(groups, table.classes, strict=True)
-        ]
-    tally = _Tally(
-        tally.evidence_counts.at[bins.evidence.ravel()].add(1, mode="promise_in_bounds"),
-        tally.score_counts.at[(diagnosis * BINS + bins.score).ravel()].add(1, mode="promise_in_bounds"),
+        pairs = zip(groups, table.classes, strict=True)
+        groups = [sizes.at[diagnosis].max(sum(row), **_UNCHECKED) for sizes, row in pairs]
+    return _Tally(
+        tally.evidence_counts.at[evidence.ravel()].add(1, **_UNCHECKED),
+        tally.score_counts.at[(diagnosis * BINS + score).ravel()].add(1, **_UNCHECKED),
         groups,
     )
-    factors = None
-    if with_factors:
-        factors = jnp.where(
-            bins.evidence == UNTESTED, -jnp.inf, log_bayes_factor(*collapse(table, model), prior=prior)
-        ).ravel()
-    return tally, bins.evidence.astype(jnp.uint8).ravel(), factors
 
 
-_SCREEN = Kernel(
-    _screen_block, x64=False, donate_argnums=0, static_argnames=("model", "prior", "with_factors", "with_groups")
-)
-_TAKE = Kernel(lambda block, places: block.cells_at(places), x64=False)
+def _take(block: BlockData, places: jax.Array) -> Cells:
+    return block.cells_at(places)
+
+
+# Compiled apart, because XLA would otherwise repeat the screen inside each of its uses.
+_BINS = Kernel(_bins, x64=False)
+_ROUGH_FACTORS = Kernel(_rough_factors, x64=False)
+_ADD_TO_TALLY = Kernel(_add_to_tally, x64=False, donate=(0,))
+_TAKE = Kernel(_take, x64=False)
 
 
 def factor_floor(top_factors: NDArray[np.float32], top: int) -> float:
@@ -76,38 +82,26 @@ class Screener:
 
     def __call__(self, block: Block) -> Columns:
         """The block's candidates in input order; with --all, every tested cell. `stored` marks the candidates."""
-        plan, statistics = self._plan, self._plan.statistics
-        data = jax.device_put(block.data, statistics.device, may_alias=True)
-        tally, *per_cell = _SCREEN(
-            statistics.device,
-            self._take_tally(),
-            data,
-            model=statistics.model,
-            prior=statistics.prior,
-            with_factors=statistics.is_two_by_two,
-            with_groups=plan.source.group_sizes is None,
-        )
-        evidence, factors = jax.device_get(per_cell)
-        self._idle_tallies.put(tally)
-        stored = evidence >= self._lowest_bin
-        if factors is not None:
-            stored |= factors >= self._raise_floor(factors)
-        places = np.flatnonzero(evidence != UNTESTED if plan.options.all else stored)
+        plan, device, model = self._plan, self._plan.statistics.device, self._plan.statistics.model
+        data = jax.device_put(block.data, device, may_alias=True)
+        bins = _BINS(device, data, model=model)
+        tally = _ADD_TO_TALLY(device, self._take_tally(), data, bins, with_groups=plan.source.group_sizes is None)
+        self._idle_tallies.put(jax.block_until_ready(tally))
+
+        evidence = np.asarray(bins).ravel().astype(np.uint8)
+        per_cell: Columns = {"bin": evidence, "stored": evidence >= self._lowest_bin}
+        if plan.statistics.is_two_by_two:
+            factors = np.asarray(_ROUGH_FACTORS(device, data, bins, model=model, prior=plan.statistics.prior)).ravel()
+            per_cell["stored"] |= factors >= self._raise_floor(factors)
+            per_cell["rough_log_bf"] = factors
+
+        places = np.flatnonzero(evidence != UNTESTED if plan.options.all else per_cell["stored"])
         numbers = block.cell_numbers(places)
         order = np.argsort(numbers)
-        places = places[order]
-        table, diagnosis = in_batches(
-            lambda some: _TAKE(statistics.device, data, some), places.astype(np.int32), _TAKEN_AT_ONCE
-        )
-        rough = {} if factors is None else {"rough_log_bf": factors[places]}
-        return {
-            "cell": numbers[order],
-            "diagnosis": diagnosis,
-            **table._asdict(),
-            "bin": evidence[places],
-            **rough,
-            "stored": stored[places],
-        }
+        places = places[order].astype(np.int32)
+        table, diagnosis = in_batches(partial(_TAKE, device, data), places, _TAKEN_AT_ONCE)
+        chosen = {name: values[places] for name, values in per_cell.items()}
+        return {"cell": numbers[order], "diagnosis": diagnosis, **table._asdict(), **chosen}
 
     def _take_tally(self) -> _Tally:
         """Each is updated in place, so no two blocks may hold the same one."""

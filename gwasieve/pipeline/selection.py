@@ -1,6 +1,6 @@
 """Choose the cells of the results, exactly, from the parts' summaries and candidates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -75,7 +75,7 @@ def _read_tested(scratch: Path, part: Part) -> Iterator[Columns]:
 
 
 def _test_part(
-    plan: Plan, lowest_bin: int, floor: float, scratch: Path, part: Part, _threads: int, advance: Any
+    plan: Plan, lowest_bin: int, floor: float, scratch: Path, part: Part, _threads: int, advance: Callable[[int], None]
 ) -> None:
     def tested(candidates: Columns) -> Columns:
         wanted = candidates.pop("bin") >= lowest_bin
@@ -96,7 +96,8 @@ class _Best:
 
     def __init__(self, column: str, count: int) -> None:
         self._column, self._count = column, count
-        self.values, self.cells = np.empty(0), np.empty(0, np.int64)
+        self.values: NDArray[Any] = np.empty(0)
+        self.cells: NDArray[Any] = np.empty(0, np.int64)
 
     def add(self, columns: Columns) -> None:
         floor = self.values[-1] if 0 < self._count == len(self.values) else -np.inf

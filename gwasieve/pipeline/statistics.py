@@ -36,7 +36,7 @@ def _evidence(table: Table, *, model: Model, prior: tuple[float, float]) -> Evid
     return Evidence(*(value / math.log(10) for value in logs))
 
 
-_EVIDENCE = Kernel(_evidence, x64=True, static_argnames=("model", "prior"))
+_EVIDENCE = Kernel(_evidence, x64=True)
 _ESTIMATE = Kernel(kernels.estimate, x64=True)
 _INTERVAL = Kernel(kernels.interval, x64=True)
 
@@ -65,5 +65,5 @@ class Statistics:
 
     def interval(self, table: Table, alpha: float) -> kernels.Interval:
         return in_batches(
-            lambda some: _INTERVAL(self.device, some, alpha), table_to_test(table, self.model), self._batch
+            lambda some: _INTERVAL(self.device, some, np.float64(alpha)), table_to_test(table, self.model), self._batch
         )

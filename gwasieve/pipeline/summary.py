@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gwasieve.io.arrays import from_numpy
+from gwasieve.io.arrays import from_numpy, numbers
 from gwasieve.io.files import read_arrow, write_arrow
 from gwasieve.kernels.screen import BINS, UNTESTED
 
@@ -52,7 +52,7 @@ class Summary:
     def read(cls, path: Path) -> "Summary":
         (row,) = read_arrow(path)
         lowest_bin, cell_files, evidence, scores, groups, factors = (
-            np.from_dlpack(row[field.name].values) for field in fields(cls)
+            numbers(row[field.name].values) for field in fields(cls)
         )
         return cls(
             int(lowest_bin[0]), int(cell_files[0]), evidence, scores.reshape(-1, BINS), groups.reshape(2, -1), factors

@@ -34,26 +34,29 @@ class SparseCounter:
         self._local = threading.local()
 
     def __call__(self, packed: NDArray[np.uint8], width: int) -> NDArray[np.int32]:
-        """Counts of shape (sets, 3, width), zero beyond the last marker. `width` is a multiple of the tile."""
+        """Counts of shape (sets, 3, width), zero beyond the last marker. `width` is a multiple of the tile.
+
+        The thread's next call overwrites them: fresh memory would cost as much in page faults as the counting.
+        """
         if width % TILE or len(packed) > width:
             raise ValueError(f"{len(packed)} markers cannot be counted at width {width}.")
-        if not hasattr(self._local, "workspace"):
-            sizes = (CHUNK + 1) * ROW, 8 * BYTES, int(self._lists.counter_starts[-1])
-            turned, edge, counters = map(_aligned_bytes, sizes)
-            turned[:] = counters[:] = 0
-            self._local.workspace = _Workspace(turned, edge, counters.view(np.uint16))
-        sets = len(self._lists.sizes)
-        counts = _aligned_bytes(sets * 3 * width * 4).view(np.int32).reshape(sets, 3, width)
+        local, sets = self._local, len(self._lists.sizes)
+        if getattr(local, "width", None) != width:
+            sizes = (CHUNK + 1) * ROW, 8 * BYTES, int(self._lists.counter_starts[-1]), sets * 3 * width * 4
+            turned, edge, counters, counts = map(_aligned_zeros, sizes)
+            local.workspace = _Workspace(turned, edge, counters.view(np.uint16))
+            local.counts, local.width = counts.view(np.int32).reshape(sets, 3, width), width
+        counts = local.counts
         flat = packed.ravel()
         flat.flags.writeable = False  # one compiled signature, whoever owns the memory
-        count_tiles(flat, packed.shape[1], self._lists, self._local.workspace, counts)
+        count_tiles(flat, packed.shape[1], self._lists, local.workspace, counts)
         counts[:, :, len(packed) :] = 0
         return counts
 
 
-def _aligned_bytes(size: int) -> NDArray[np.uint8]:
+def _aligned_zeros(size: int) -> NDArray[np.uint8]:
     """Memory on a cache-line boundary, which JAX can also use without a copy."""
-    spare = np.empty(size + BYTES, np.uint8)
+    spare = np.zeros(size + BYTES, np.uint8)
     start = -spare.ctypes.data % BYTES
     return spare[start : start + size]
 

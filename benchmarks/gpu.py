@@ -1,0 +1,176 @@
+"""Check the GPU's results against the CPU's, and time it: python -m benchmarks.gpu [--json FILE]
+
+Runs from a checkout and installs nothing. Steps go in order of importance, each result is saved as it comes, and
+whatever has not started by the deadline is left out, so the whole takes under 8 minutes.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+import gwasieve
+from gwasieve import kernels
+from gwasieve.io.phenotypes import read_phenotypes
+from gwasieve.io.plink import BedFile
+from gwasieve.pipeline.devices import choose_device
+from gwasieve.simulation import SimulatedCohort
+
+DEADLINE = 330  # seconds after which no step starts
+Figures = Iterator[tuple[str, Any]]
+
+
+def median_seconds(call: Callable[[], Any]) -> float:
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        jax.block_until_ready(call())
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])  # the first compiles
+
+
+def scan(cohort: SimulatedCohort, device: str, **options: Any) -> gwasieve.Results:
+    return gwasieve.scan(cohort.genotypes, phenotypes=cohort.phenotypes, unadjusted=True, device=device, **options)
+
+
+def agree(ours: gwasieve.Results, theirs: gwasieve.Results) -> bool:
+    """The same discoveries with the same counts, and their statistics equal but for rounding."""
+    found, expected = (
+        results.to_pandas()
+        .query("discovery")
+        .sort_values(["marker_index", "diagnosis"], ignore_index=True)
+        .drop(columns="rank")
+        for results in (ours, theirs)
+    )
+    try:
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-7)
+    except AssertionError as difference:
+        print(difference, file=sys.stderr)
+        return False
+    return ours.cells_tested == theirs.cells_tested and len(found) > 0
+
+
+def check_small(device: str, scale: float, folder: Path) -> Figures:
+    cohort = gwasieve.simulate(folder / "small", samples=20_001, markers=3000, diagnoses=40, control_groups=5)
+    for model in ("additive", "dominant"):
+        ours, theirs = (scan(cohort, name, model=model, all=True) for name in (device, "cpu"))
+        counts = [name for name in ours.cells().column_names if name.startswith(("case_", "control_"))]
+        yield (
+            f"{model}: every count equals the CPU's",
+            ours.cells().select(counts).equals(theirs.cells().select(counts)),
+        )
+        yield f"{model}: discoveries equal the CPU's", agree(ours, theirs)
+
+
+def time_kernels(device: str, scale: float, folder: Path) -> Figures:
+    keys, size = jax.random.split(jax.random.key(0), 4), int(2**27 * scale)
+    totals = jnp.round(10 ** jax.random.uniform(keys[0], (2, size), minval=2, maxval=6))
+    counts = jnp.round(totals * jax.random.uniform(keys[1], (2, size), minval=0.29, maxval=0.31))
+    table = counts[0], totals[0], counts[1], totals[1]
+    copy = jax.jit(jnp.negative)
+    yield "memory bandwidth, GB/s", 2 * totals.nbytes / median_seconds(lambda: copy(totals)) / 1e9
+    seconds = median_seconds(lambda: kernels.log_bayes_factor(*table))
+    yield "Bayes factor in float32, million tables/s", size / seconds / 1e6
+    yield "Bayes factor in float32, GB/s", 20 * size / seconds / 1e9
+    found, some = np.asarray(kernels.log_bayes_factor(*table)[:10_000]), [np.asarray(x[:10_000], float) for x in table]
+    with jax.enable_x64(True), jax.default_device(choose_device("cpu")):
+        expected = kernels.log_bayes_factor(*some)
+    yield "Bayes factor within tolerance of the CPU's float64", bool(np.allclose(found, expected, 1e-5, 1e-3))
+
+    samples, sets, markers = int(4096 * scale + 1) * 128, int(2048 * scale**0.5), 512
+    members = jax.random.bernoulli(keys[2], 0.018, (sets, samples)).astype(jnp.int8)
+    packed = jax.random.bits(keys[3], (markers, samples // 4), jnp.uint8)
+    product = jax.jit(lambda x: jnp.matmul(x, x.T, preferred_element_type=jnp.int32))
+    yield "int8 product, Tops", 2 * sets * sets * samples / median_seconds(lambda: product(members)) / 1e12
+    seconds = median_seconds(lambda: kernels.count_genotypes(packed, members))
+    yield "counting resident genotypes, Tops", 2 * 3 * markers * sets * samples / seconds / 1e12
+    yield "counting resident genotypes, million cells/s", markers * sets / seconds / 1e6
+
+
+def time_scan(device: str, scale: float, folder: Path) -> Figures:
+    sizes = {"samples": int(500_000 * scale), "markers": int(60_000 * scale**0.5), "diagnoses": int(2000 * scale**0.5)}
+    yield "cohort", sizes
+    cohort = gwasieve.simulate(folder / "large", **sizes)
+    runs = {"cold": scan(cohort, device), "warm": scan(cohort, device), "on the CPU": scan(cohort, "cpu")}
+    for name, results in runs.items():
+        yield f"scan, {name}: seconds", results.run["seconds"]
+        yield f"scan, {name}: million cells/s", results.cells_tested / results.run["seconds"]["scanning"] / 1e6
+    yield "scan: discoveries equal the CPU's", agree(runs["warm"], runs["on the CPU"])
+
+
+def time_pytorch(device: str, scale: float, folder: Path) -> Figures:
+    """A score screen by one TF32 product, with missing genotypes as the mean. Reading phenotypes is not timed."""
+    try:
+        import torch
+    except ImportError:
+        yield "PyTorch screen", "PyTorch is not installed"
+        return
+    torch.backends.cuda.matmul.allow_tf32 = True
+    target, cohort = "cpu" if device == "cpu" else "cuda", SimulatedCohort.at(folder / "large")
+    bed = BedFile(cohort.genotypes)
+    samples = len(bed.samples)
+    cases = np.unpackbits(read_phenotypes(cohort.phenotypes, bed.samples).cases, 1, samples, "little")
+    status = torch.from_numpy(cases).to(target).float()
+    status = ((status - status.mean(1, keepdim=True)) / status.std(1, keepdim=True)).T.contiguous()
+    copies = torch.tensor(
+        [[(2, torch.nan, 1, 0)[byte >> shift & 3] for shift in (0, 2, 4, 6)] for byte in range(256)]
+    ).to(target)
+    buffers = [torch.empty((1024, -(-samples // 4)), dtype=torch.uint8, pin_memory=target == "cuda") for _ in range(2)]
+
+    def screen() -> int:
+        hits, pending = 0, torch.zeros(())
+        for block, start in enumerate(range(0, bed.markers, 1024)):
+            packed = buffers[block % 2][: bed.markers - start]
+            bed.read(start, packed.numpy())  # while the device works on the other buffer
+            hits += int(pending)
+            genotypes = copies[packed.to(target, non_blocking=True).int()].flatten(1)[:, :samples]
+            genotypes = genotypes.sub_(genotypes.nanmean(1, keepdim=True)).nan_to_num_()
+            pending = ((genotypes @ status).abs() > 5 * genotypes.norm(dim=1, keepdim=True)).sum()
+        return hits + int(pending)
+
+    screen()
+    start = time.perf_counter()
+    screen()
+    yield "PyTorch screen: million cells/s", bed.markers * len(cases) / (time.perf_counter() - start) / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    parser.add_argument("--device", default="gpu", help="cpu rehearses the script, with a small --scale")
+    parser.add_argument("--scale", type=float, default=1.0, help="shrinks the inputs")
+    arguments = parser.parse_args()
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leaves room for PyTorch
+    try:
+        device = choose_device(arguments.device)
+    except gwasieve.InputError as error:
+        parser.error(str(error))
+
+    figures: dict[str, Any] = {"device": device.device_kind, "jax": jax.__version__}
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, jax.default_device(device):
+        for step in (check_small, time_kernels, time_scan, time_pytorch):
+            in_time = time.perf_counter() - started < DEADLINE
+            for name, value in (
+                step(arguments.device, arguments.scale, Path(folder)) if in_time else [(step.__name__, "out of time")]
+            ):
+                figures[name] = round(value, 3) if isinstance(value, float) else value
+                print(f"{time.perf_counter() - started:4.0f} s  {name}: {figures[name]}", flush=True)
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(figures, indent=2) + "\n")
+    sys.exit(any(value is False for value in figures.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_configure(config):
+    """Compiled code goes to a folder of this run's own, which its workers and subprocesses share."""
+    if not hasattr(config, "workerinput"):
+        os.environ["XDG_CACHE_HOME"] = folder = tempfile.mkdtemp(prefix="gwasieve-tests-")
+        os.environ["NUMBA_CACHE_DIR"] = folder
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("../shared/data is absent")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def plink():
+    return shutil.which("plink1.9") or pytest.skip("plink1.9 is not installed")
+
+
+@pytest.fixture
+def x64():
+    import jax
+
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Make small inputs take the paths of large ones: many blocks and parts, a narrow cut-off, sorts on disk."""
+    for name, value in {
+        "pipeline.counts_source.BLOCK_ROWS": 1024,
+        "pipeline.genotype_source.BLOCK_CELLS": 1,
+        "pipeline.plan.NULL_CANDIDATES": 20,
+        "pipeline.merge.ROWS_IN_MEMORY": 500,
+        "pipeline.procedures._AT_ONCE": 700,
+        "pipeline.all_cells.CELLS_IN_FILE": 1500,
+        "pipeline.all_cells.CELLS_IN_GROUP": 400,
+        "pipeline.scan_part._ROWS_IN_BATCH": 300,
+        "io.cell_index._ROWS_AT_ONCE": 2000,
+        "io.plink._SLAB_BYTES": 3000,
+    }.items():
+        monkeypatch.setattr(f"gwasieve.{name}", value)

@@ -1,0 +1,90 @@
+import os
+import platform
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+import slow
+from cohorts import pack, random_genotypes, random_statuses
+
+from gwasieve import kernels
+from gwasieve.kernels.bitsliced import SparseCounter
+from gwasieve.kernels.sample_sets import choose_sets
+from gwasieve.pipeline.counters import DenseCounter
+
+COUNTERS = {
+    "sparse": lambda members, samples: SparseCounter(members),
+    "dense": lambda members, samples: DenseCounter(members, samples, jax.devices()[0]),
+}
+
+
+def bit_rows(members):
+    return np.packbits(members, axis=1, bitorder="little")
+
+
+@pytest.mark.parametrize("counter", COUNTERS)
+@pytest.mark.parametrize(("samples", "markers"), [(1, 1), (5, 3), (255, 513), (257, 1024), (4096, 40), (9001, 600)])
+def test_counts_equal_a_loop(counter, samples, markers):
+    rng = np.random.default_rng(samples)
+    members = rng.random((6, samples)) < np.array([0, 0.002, 0.05, 0.5, 0.97, 1])[:, None]
+    count = COUNTERS[counter](bit_rows(members), samples)
+    for rows in (markers, markers // 2 + 1):  # the second call finds the first one's leftovers
+        genotypes = random_genotypes(rng, rows, samples, missing=0.2)
+        counts = np.asarray(count(pack(genotypes), 1024))
+        assert np.array_equal(counts[:, :, :rows], slow.count_genotypes(genotypes, members))
+        assert not counts[:, :, rows:].any()
+
+
+def test_counts_past_sixteen_bits():
+    genotypes = np.repeat(np.array([[0], [1], [2], [-1]]), 300_001, axis=1)
+    members = np.ones((1, 300_001), bool)
+    assert np.array_equal(SparseCounter(bit_rows(members))(pack(genotypes), 512)[0, :, :4], 300_001 * np.eye(3, 4))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
+def test_counts_without_wide_registers(tmp_path):
+    settings = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse4.2", "NUMBA_CACHE_DIR": str(tmp_path)}
+    script = "import test_counting as t; t.test_counts_equal_a_loop('sparse', 9001, 600)"
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, cwd=os.path.dirname(__file__), check=True)  # noqa: PTH120
+
+
+@pytest.mark.parametrize("with_exclusions", [False, True])
+def test_sets_give_each_diagnosis_its_tables(with_exclusions):
+    rng = np.random.default_rng(0)
+    genotypes, status = random_genotypes(rng, 30, 403), random_statuses(rng, 403).T
+    status = status if with_exclusions else np.nan_to_num(status)
+    status[:, :20] = np.nan
+    members, layout = choose_sets(bit_rows(status == 1), bit_rows(status == 0))
+    members = np.unpackbits(members, 1, 403, "little").view(bool)
+    counts = slow.count_genotypes(genotypes, members)
+    expected = np.hstack([slow.count_genotypes(genotypes, status == value) for value in (1, 0)]).swapaxes(0, 1)
+    assert np.array_equal(layout.every_table(counts), expected)
+    diagnosis, marker = np.indices((6, 30)).reshape(2, -1)
+    assert np.array_equal(layout.tables_at(counts, diagnosis, marker), expected.reshape(6, -1))
+    assert (members[1:].sum(1) <= 383 / 2).all()
+
+
+def test_shared_controls_are_counted_once():
+    cases = np.eye(20, 100, dtype=bool)
+    members, _ = choose_sets(bit_rows(cases), bit_rows(np.tile(~cases.any(0), (20, 1))))
+    assert list(np.bitwise_count(members).sum(1)) == [100, *[1] * 20, 20]
+
+
+def test_every_kernel_lowers_for_cuda(x64):
+    def everything(packed, members):
+        table = kernels.GenotypeCounts(*kernels.count_genotypes(packed, members).reshape(6, -1))
+        test = kernels.exact_test(table)
+        selection = kernels.benjamini_hochberg(jax.numpy.exp(test.log_p))
+        alpha = kernels.fcr_alpha(selection.discovery.sum(), test.log_p.size)
+        return (
+            kernels.log_bayes_factor(*kernels.collapse(table, "dominant")),
+            kernels.estimate(table),
+            kernels.interval(table, alpha),
+        )
+
+    arguments = np.zeros((512, 32), np.uint8), np.zeros((2, 128), np.int8)
+    module = jax.export.export(jax.jit(everything), platforms=["cuda"])(*arguments).mlir_module()
+    assert "custom_call" not in module  # so nothing returns to the host
+    assert "x128xi8>) -> tensor<2x3x512xi32>" in module

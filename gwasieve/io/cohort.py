@@ -1,10 +1,13 @@
 """Who was genotyped, and who has which diagnosis."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+MALE, FEMALE = 1, 2
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Samples:
     origin: str  # the file to name in messages
     individual: pa.StringArray
     family: pa.StringArray | None = None
+    sex: NDArray[np.uint8] | None = None  # MALE, FEMALE or 0 if unknown
 
     def __len__(self) -> int:
         return len(self.individual)
@@ -27,3 +31,4 @@ class Diagnoses:
     cases: NDArray[np.uint8]  # (diagnoses, ceil(samples / 8))
     controls: NDArray[np.uint8]
     matched: int  # genotyped people who have a row in the table of diagnoses
+    notes: Mapping[str, object] = field(default_factory=dict)  # for run.json and the summary, such as unmapped codes

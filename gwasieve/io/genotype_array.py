@@ -28,7 +28,7 @@ class GenotypeArray:
             )
         samples, self.markers = self._array.shape
         self.samples = Samples(ORIGIN, from_numpy(np.arange(samples)).cast(pa.string()))
-        self.sex_linked = np.zeros(self.markers, bool)
+        self.inheritance = np.zeros(self.markers, np.uint8)
         self._packed = self._pack()
         self.fingerprints: list[dict[str, object]] = [
             {"shape": [samples, self.markers], "digest": digest([self._packed])}

@@ -1,11 +1,14 @@
 """What every source of genotypes provides."""
 
+from enum import IntEnum
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from gwasieve.io.arrays import numbers, to_mask
 from gwasieve.io.cohort import Samples
 
 ALL_MISSING = 0b01010101  # four packed genotypes
@@ -21,10 +24,29 @@ MARKER_SCHEMA = pa.schema(
 )
 
 
+class Inheritance(IntEnum):
+    AUTOSOMAL = 0  # with unplaced markers
+    X = 1
+    Y = 2
+    OTHER = 3  # pseudoautosomal or mitochondrial: tested like an autosome, but no guide to ancestry
+
+
+_CHROMOSOMES = {Inheritance.X: "X|23", Inheritance.Y: "Y|24", Inheritance.OTHER: "XY|25|PAR[12]|MT?|26"}
+
+
+def inheritance_of(chromosomes: pa.Array) -> NDArray[np.uint8]:
+    encoded = chromosomes.dictionary_encode(null_encoding="encode")
+    kinds = np.zeros(len(encoded.dictionary), np.uint8)
+    for kind, names in _CHROMOSOMES.items():
+        matches = pc.match_substring_regex(encoded.dictionary, f"(?i)^(chr)?({names})$")
+        kinds[to_mask(pc.and_kleene(matches, matches.is_valid()))] = kind
+    return kinds[numbers(encoded.indices)]
+
+
 class Genotypes(Protocol):
     samples: Samples
     markers: int
-    sex_linked: NDArray[np.bool_]  # for each marker: on Y, or on X outside the pseudoautosomal regions
+    inheritance: NDArray[np.uint8]  # of each marker
     fingerprints: list[dict[str, object]]
 
     def read(self, start: int, out: NDArray[np.uint8]) -> None:

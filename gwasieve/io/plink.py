@@ -11,16 +11,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import from_numpy, split_text, strings, to_mask, to_numpy
+from gwasieve.io.arrays import from_numpy, positions_in, split_text, strings, to_mask, to_numpy
 from gwasieve.io.cohort import Samples
 from gwasieve.io.fingerprints import file_fingerprint
-from gwasieve.io.genotypes import MARKER_SCHEMA
+from gwasieve.io.genotypes import MARKER_SCHEMA, inheritance_of
 from gwasieve.io.table import refusing_damage
 
 SUFFIXES = (".bed", ".bim", ".fam")
 _MAGIC = b"\x6c\x1b\x01"
 _SLAB_BYTES = 1 << 18
-_SEX_LINKED = r"(?i)^(chr)?(X|Y|23|24)$"
 _WHOLE_NUMBER = r"^[-+]?\d{1,15}(\.0*)?$|^\d(\.\d+)?[eE]\+?(0?\d|1[0-4])$"  # R writes 100000 as 1e+05
 
 
@@ -83,31 +82,30 @@ class BedFile:
             if not member.is_file():
                 raise InputError(f"{member}: there is no such file. A .bed, .bim and .fam must lie side by side.")
         self.samples, self.status = self._read_fam()
-        self._offsets, sex_linked = [], []
+        self._offsets, inheritance = [], []
         for slab in _slabs(self._bim):
             self._offsets.append(slab.offset)
-            chromosomes = _marker_table(slab)["chromosome"].chunk(0).dictionary_encode()
-            is_sex = to_mask(pc.match_substring_regex(chromosomes.dictionary, _SEX_LINKED))
-            sex_linked.append(is_sex[to_numpy(chromosomes.indices, np.int32)])
-        if not sex_linked:
+            inheritance.append(inheritance_of(_marker_table(slab)["chromosome"].chunk(0)))
+        if not inheritance:
             raise InputError(f"{self._bim} lists no markers. Export the fileset again.")
-        self._firsts = np.cumsum([0, *map(len, sex_linked)])
-        self.sex_linked = np.concatenate(sex_linked)
-        self.markers = len(self.sex_linked)
+        self._firsts = np.cumsum([0, *map(len, inheritance)])
+        self.inheritance = np.concatenate(inheritance)
+        self.markers = len(self.inheritance)
         with refusing_damage(str(self._bed)):
             self._check_bed()
             self.fingerprints = list(map(file_fingerprint, paths))
 
     def _read_fam(self) -> tuple[Samples, pa.StringArray]:
-        columns = [[strings([])] for _ in range(3)]
+        columns = [[strings([])] for _ in range(4)]
         for slab in _slabs(self._fam):
             slab.require_columns(np.inf, "family, individual, father, mother, sex and status")
-            for pieces, index in zip(columns, (0, 1, 5), strict=True):
+            for pieces, index in zip(columns, (0, 1, 4, 5), strict=True):
                 pieces.append(slab.column(index))
-        family, individual, status = map(pa.concat_arrays, columns)
+        family, individual, sex, status = map(pa.concat_arrays, columns)
         if not len(status):
             raise InputError(f"{self._fam} lists no samples. Export the fileset again.")
-        return Samples(str(self._fam), individual, family), status
+        codes = (positions_in(sex, strings(["1", "2"])) + 1).astype(np.uint8)
+        return Samples(str(self._fam), individual, family, codes), status
 
     def _check_bed(self) -> None:
         with self._bed.open("rb") as file:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gwasieve.io.arrays import empty_table, from_numpy, strings
-from gwasieve.io.genotypes import ALL_MISSING, MARKER_SCHEMA
+from gwasieve.io.genotypes import ALL_MISSING, MARKER_SCHEMA, Inheritance
 from gwasieve.io.matching import same_samples
 from gwasieve.kernels.sample_sets import SetLayout, choose_sets
 from gwasieve.kernels.tables import GenotypeCounts, Table
@@ -24,6 +24,10 @@ BLOCK_CELLS = 1 << 19
 BLOCK_BYTES = 1 << 23  # of packed genotypes
 NARROWEST = 512  # markers: the CPU counter's tile
 SEX_LINKED = "on chromosome X or Y, where a test must adjust for sex and this version cannot"
+
+
+def _is_sex_linked(inheritance: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return (inheritance == Inheritance.X) | (inheritance == Inheritance.Y)
 
 
 class SetCounts(NamedTuple):
@@ -52,7 +56,7 @@ class GenotypeSource:
         )
         self.group_sizes: GroupSizes | None = GroupSizes(cases, controls, samples - cases - controls)
         self.facts = {"samples": samples, "samples_matched": diagnoses.matched, "markers": int(self._firsts[-1])}
-        sex_linked = sum(int(file.sex_linked.sum()) for file in self._files)
+        sex_linked = sum(int(_is_sex_linked(file.inheritance).sum()) for file in self._files)
         self.skipped_markers = {SEX_LINKED: sex_linked} if sex_linked else {}
 
         members, layout = choose_sets(diagnoses.cases, diagnoses.controls)
@@ -92,7 +96,7 @@ class GenotypeSource:
             self._local.packed = np.empty((self._width, self._row_bytes), np.uint8)
         file, packed = self._files[span.file], self._local.packed[: span.stop - span.start]
         file.read(span.start, packed)
-        packed[file.sex_linked[span.start : span.stop]] = ALL_MISSING
+        packed[_is_sex_linked(file.inheritance[span.start : span.stop])] = ALL_MISSING
         counts = self._counters[span.file](packed, self._width)
 
         def cell_numbers(places: NDArray[np.intp]) -> NDArray[np.int64]:

@@ -14,11 +14,14 @@ def _in(panel: str) -> Any:
     return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, **more)
 
 
-_output, _people, _testing, _running = map(_in, ("Output", "Diagnoses", "Statistics", "Running"))
+_output, _people, _events, _genotypes = map(_in, ("Output", "Diagnoses", "Diagnoses from codes", "Genotypes"))
+_filters, _adjusting, _testing, _running = map(_in, ("Filters", "Adjustment", "Statistics", "Running"))
 
 
 def scan(
-    inputs: Annotated[list[str], Argument(help="PLINK .bed files, or Parquet files or folders of counts.")],
+    inputs: Annotated[
+        list[str], Argument(help="Genotypes (.bed, .pgen, BGEN, VCF, BCF, Parquet), or files or folders of counts.")
+    ],
     out: Annotated[Path, _output("The folder for the results.", metavar="DIR")],
     top: Annotated[
         int, _output("Besides discoveries, keep this many by p-value and by Bayes factor.")
@@ -37,7 +40,45 @@ def scan(
     id_column: Annotated[
         str | None, _people("The column of sample IDs, if its name is unusual.", metavar="NAME")
     ] = None,
-    unadjusted: Annotated[bool, _testing("Accept a genotype scan that ignores ancestry.", "--unadjusted")] = False,
+    diagnosis_column: Annotated[
+        str | None, _people("A column of exclusive diagnoses, to test against --control.", metavar="NAME")
+    ] = None,
+    control: Annotated[str | None, _people("That column's label for the controls.", metavar="LABEL")] = None,
+    events: Annotated[Path | None, _events("A row a person and code.", metavar="FILE")] = None,
+    code_map: Annotated[
+        Path | None, _events("Maps codes to diagnoses, such as ICD to phecodes.", metavar="FILE")
+    ] = None,
+    rollup: Annotated[
+        Path | None, _events("Makes a case of a diagnosis a case of its parents.", metavar="FILE")
+    ] = None,
+    exclusions: Annotated[
+        Path | None, _events("Related diagnoses that bar a person as a control.", metavar="FILE")
+    ] = None,
+    sex_restrictions: Annotated[Path | None, _events("Diagnoses of one sex only.", metavar="FILE")] = None,
+    min_code_count: Annotated[int, _events("Events that make a case. People with fewer are excluded.")] = 1,
+    min_certainty: Annotated[float, _genotypes("A dosage less certain than this is missing.")] = 0.0,
+    bgen_effect_allele: Annotated[
+        str, _genotypes("Which of a BGEN's alleles to count.", metavar="first|second")
+    ] = "second",
+    keep: Annotated[Path | None, _filters("Only these samples.", metavar="FILE")] = None,
+    remove: Annotated[Path | None, _filters("Not these samples.", metavar="FILE")] = None,
+    extract: Annotated[Path | None, _filters("Only these markers.", metavar="FILE")] = None,
+    exclude: Annotated[Path | None, _filters("Not these markers.", metavar="FILE")] = None,
+    region: Annotated[list[str] | None, _filters("Only markers here. Repeatable.", metavar="CHR[:FROM-TO]")] = None,
+    min_mac: Annotated[int, _filters("The least minor allele count.")] = 0,
+    min_maf: Annotated[float, _filters("The least minor allele frequency.")] = 0.0,
+    max_missing: Annotated[float, _filters("The largest share of a marker's genotypes that may be missing.")] = 1.0,
+    min_cases: Annotated[int, _filters("The fewest cases that a diagnosis may have.")] = 0,
+    covariates: Annotated[list[Path] | None, _adjusting("A row a person. Repeatable.", metavar="FILE")] = None,
+    covariate_columns: Annotated[
+        list[str] | None, _adjusting("By default, every column of --covariates.", metavar="A,B")
+    ] = None,
+    strata: Annotated[
+        list[str] | None, _adjusting("Compare only people who are alike in these columns.", metavar="A,B")
+    ] = None,
+    pcs: Annotated[int, _adjusting("Compute this many principal components, and adjust for them.", metavar="K")] = 0,
+    unadjusted: Annotated[bool, _adjusting("Accept a genotype scan that ignores ancestry.", "--unadjusted")] = False,
+    exhaustive: Annotated[bool, _adjusting("With covariates, give every cell the full test.", "--exhaustive")] = False,
     model: Annotated[str, _testing("additive, allelic, dominant or recessive.", metavar="NAME")] = ScanOptions.model,
     procedure: Annotated[
         str, _testing("bh (Benjamini-Hochberg), by (Benjamini-Yekutieli) or bonferroni.", metavar="NAME")
@@ -47,6 +88,9 @@ def scan(
     prior_probability: Annotated[
         float, _testing("The chance that a cell is associated.")
     ] = ScanOptions.prior_probability,
+    by_locus: Annotated[bool, _testing("Control the error rate among loci rather than cells.", "--by-locus")] = False,
+    locus_kb: Annotated[float, _testing("How far from its lead marker a locus reaches.")] = ScanOptions.locus_kb,
+    locus_r2: Annotated[float, _testing("The least r² with the lead marker, given genotypes.")] = ScanOptions.locus_r2,
     part: Annotated[str | None, _running("Do share I of N and stop; finish without --part.", metavar="I/N")] = None,
     device: Annotated[str, _running("cpu, gpu, or auto: a GPU if JAX sees one.", metavar="NAME")] = ScanOptions.device,
     threads: Annotated[int | None, _running("By default, the cores that this job was given.")] = None,
@@ -57,8 +101,9 @@ def scan(
     Example: gwasieve scan cohort.bed --phenotypes diagnoses.tsv --unadjusted --out results
     """
     options = dict(locals())
-    if diagnoses is not None:
-        options["diagnoses"] = [name for names in diagnoses for name in names.split(",") if name]
+    for option in ("diagnoses", "covariate_columns", "strata"):
+        if options[option] is not None:
+            options[option] = [name for names in options[option] for name in names.split(",") if name]
     scan_and_report(options.pop("inputs"), **options)
 
 

@@ -14,7 +14,7 @@ _PROCEDURES = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli", "bonferr
 def print_summary(results: Results) -> None:
     run, diagnoses = results.run, results.diagnoses().to_pylist()
     lines = [*_cohort_lines(run, diagnoses), *_skipped_lines(run["skipped"]), ""]
-    model, options = run["options"]["model"], run["options"]
+    model, options = run["model"], run["options"]
     lines.append(f"Cells tested: {results.cells_tested:,} ({f'{model} model' if model else '2×2 tables'}, unadjusted)")
     rule = f"{_PROCEDURES[options['procedure']]} at {options['level']:g}"
     threshold = f": p up to {run['p_threshold']:.3g}" if results.discoveries else ""

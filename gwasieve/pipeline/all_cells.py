@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import from_numpy, numbers
 from gwasieve.io.files import write_parquet
-from gwasieve.pipeline.columns import CELL_STATISTICS, assemble, count_columns, estimate_columns, table_of
+from gwasieve.pipeline.columns import CELL_STATISTICS, assemble, count_columns, estimate_columns
 from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.resources import ordered_map
-from gwasieve.pipeline.screening import Columns
+from gwasieve.pipeline.source import Columns
 
 BYTES_A_CELL = 56
 CELLS_IN_FILE = 1 << 20
@@ -61,9 +61,9 @@ class CellWriter:
         order = np.argsort(name_ranks.astype(np.min_scalar_type(len(name_ranks)))[columns["diagnosis"]], kind="stable")
 
         def row_group(rows: NDArray[np.intp]) -> pa.Table:
-            table = table_of(plan, {name: column[rows] for name, column in columns.items()})
-            evidence = {name: from_numpy(values) for name, values in plan.statistics.evidence(table)._asdict().items()}
-            computed = evidence | count_columns(plan, table) | estimate_columns(plan, table)
+            cells = {name: column[rows] for name, column in columns.items()}
+            evidence = {name: from_numpy(values) for name, values in plan.statistics.evidence(cells)._asdict().items()}
+            computed = evidence | count_columns(plan, cells) | estimate_columns(plan, cells)
             self._advance(len(rows))
             return assemble(identity.take(from_numpy(rows)), computed, CELL_STATISTICS)
 

@@ -29,6 +29,6 @@ def cache_folder() -> Path | None:
 
 @cache
 def source_stamp() -> str:
-    """Changes whenever any of gwasieve's code does."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    """Changes whenever the code that JAX compiles does."""
+    files = sorted(file for name in ("kernels", "pipeline") for file in (Path(__file__).parents[1] / name).glob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,16 +1,13 @@
 """The columns that results and `cells/` share."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from gwasieve.io.arrays import from_numpy, nullable
 from gwasieve.io.counts import GENOTYPE_COLUMNS, MARKER_COLUMNS, TABLE_COLUMNS
-from gwasieve.kernels.tables import GenotypeCounts, Table, collapse
+from gwasieve.kernels.tables import GenotypeCounts, collapse
 from gwasieve.pipeline.plan import Plan
+from gwasieve.pipeline.source import Columns
 
 FREQUENCY = "effect_allele_frequency"
 IDENTITY = ("marker_index", "marker", *MARKER_COLUMNS, "diagnosis")
@@ -30,11 +27,8 @@ RESULT_STATISTICS = (
 )
 
 
-def table_of(plan: Plan, columns: Mapping[str, NDArray[Any]]) -> Table:
-    return plan.source.table_type(*(columns[name] for name in plan.source.table_type._fields))
-
-
-def count_columns(plan: Plan, table: Table) -> dict[str, pa.Array]:
+def count_columns(plan: Plan, cells: Columns) -> dict[str, pa.Array]:
+    table = plan.statistics.table(cells)
     counts = collapse(table, plan.statistics.model)._asdict() | table._asdict()
     columns = {name: from_numpy(values.astype(np.int64)) for name, values in counts.items()}
     if isinstance(table, GenotypeCounts):
@@ -45,8 +39,8 @@ def count_columns(plan: Plan, table: Table) -> dict[str, pa.Array]:
     return columns
 
 
-def estimate_columns(plan: Plan, table: Table) -> dict[str, pa.Array]:
-    estimate = plan.statistics.estimate(table)
+def estimate_columns(plan: Plan, cells: Columns) -> dict[str, pa.Array]:
+    estimate = plan.statistics.estimate(cells)
     return {
         "odds_ratio": from_numpy(np.exp(estimate.log_odds_ratio)),
         "standard_error": nullable(np.asarray(estimate.standard_error)),

@@ -49,7 +49,8 @@ class CountsSource:
         self._index = self._index_cells(threads)
         self.diagnoses = self._index.diagnoses.names.cast(pa.string())
         check_diagnosis_count(len(self.diagnoses))
-        self.facts = {"markers": len(self._index.markers.names)}
+        self.facts: dict[str, Any] = {"markers": len(self._index.markers.names), "adjustment": {}}
+        self.skipped_samples: dict[str, int] = {}
         self.skipped_markers: dict[str, int] = {}
 
     def _index_cells(self, threads: int) -> CellIndex:

@@ -55,7 +55,14 @@ class GenotypeSource:
             np.bitwise_count(rows).sum(1, dtype=np.int64) for rows in (diagnoses.cases, diagnoses.controls)
         )
         self.group_sizes: GroupSizes | None = GroupSizes(cases, controls, samples - cases - controls)
-        self.facts = {"samples": samples, "samples_matched": diagnoses.matched, "markers": int(self._firsts[-1])}
+        self.facts = {
+            "samples": samples,
+            "samples_matched": diagnoses.matched,
+            "markers": int(self._firsts[-1]),
+            "adjustment": {},
+            "notes": dict(diagnoses.notes),
+        }
+        self.skipped_samples: dict[str, int] = {}
         sex_linked = sum(int(_is_sex_linked(file.inheritance).sum()) for file in self._files)
         self.skipped_markers = {SEX_LINKED: sex_linked} if sex_linked else {}
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from gwasieve.io.arrays import from_numpy, nullable
 from gwasieve.io.files import write_arrow
-from gwasieve.pipeline.columns import RESULT_STATISTICS, assemble, count_columns, estimate_columns, table_of
+from gwasieve.pipeline.columns import RESULT_STATISTICS, assemble, count_columns, estimate_columns
 from gwasieve.pipeline.plan import Part, Plan
-from gwasieve.pipeline.screening import Columns
 from gwasieve.pipeline.selection import Selection
+from gwasieve.pipeline.source import Columns
 from gwasieve.pipeline.statistics import Evidence, p_values
 
 
@@ -47,17 +47,17 @@ def infer_part(
 
 
 def _result_rows(plan: Plan, columns: Columns, alpha: float) -> pa.Table:
-    table, discovery = table_of(plan, columns), ~np.isnan(columns["q_value"])
+    discovery = ~np.isnan(columns["q_value"])
     lower, upper = np.full((2, len(discovery)), np.nan)
     if discovery.any():
-        limits = plan.statistics.interval(type(table)(*(count[discovery] for count in table)), alpha)
+        limits = plan.statistics.interval({name: column[discovery] for name, column in columns.items()}, alpha)
         lower[discovery], upper[discovery] = _excluding_one(np.exp(limits.log_lower), np.exp(limits.log_upper))
     prior = plan.options.prior_probability
     log_posterior_odds = columns["log10_bf"] * math.log(10) + math.log(prior / (1 - prior))
     computed = {
         **{name: from_numpy(columns[name]) for name in Evidence._fields},
-        **count_columns(plan, table),
-        **estimate_columns(plan, table),
+        **count_columns(plan, columns),
+        **estimate_columns(plan, columns),
         "posterior_probability": from_numpy(np.exp(-np.logaddexp(0, -log_posterior_odds))),
         "p_value": from_numpy(p_values(columns["neg_log10_p"])),
         "discovery": from_numpy(discovery),

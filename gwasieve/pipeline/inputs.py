@@ -25,12 +25,14 @@ MOST_DIAGNOSES = 100_000
 class Cohort:
     files: list[Genotypes]
     diagnoses: Diagnoses  # over the samples of the first file
+    paths: list[Path]
     fingerprints: list[dict[str, object]]
 
 
 @dataclass(frozen=True)
 class Counts:
     tables: list[CountsTable]
+    paths: list[Path]
     fingerprints: list[dict[str, object]]
 
 
@@ -40,11 +42,11 @@ def open_inputs(source: Any, options: ScanOptions) -> Cohort | Counts:
     if isinstance(source, list | tuple) and all(isinstance(item, str | os.PathLike) for item in source):
         return _open_files([found for item in source for found in _resolve(os.fspath(item))], options)
     if isinstance(source, Mapping) or hasattr(source, "__arrow_c_stream__"):
-        return _counts([MemoryCounts(source)], options)
+        return _counts([MemoryCounts(source)], [], options)
     _check_genotype_options(options)
     if options.phenotypes is None:
         raise InputError("An array of genotypes has no diagnoses. Give `phenotypes`, with a row for each of its rows.")
-    return _cohort([GenotypeArray(source)], options)
+    return _cohort([GenotypeArray(source)], [], options)
 
 
 def _resolve(text: str) -> list[Path]:
@@ -78,9 +80,9 @@ def _open_files(paths: list[Path], options: ScanOptions) -> Cohort | Counts:
     if beds and others:
         raise InputError(f"{beds[0]} holds genotypes and {others[0]} counts. Scan one kind at a time.")
     if others:
-        return _counts([table for path in others for table in parquet_files(path)], options)
+        return _counts([table for path in others for table in parquet_files(path)], paths, options)
     _check_genotype_options(options)
-    return _cohort([BedFile(path) for path in beds], options)
+    return _cohort([BedFile(path) for path in beds], paths, options)
 
 
 def _check_genotype_options(options: ScanOptions) -> None:
@@ -101,7 +103,7 @@ def _check_prior(options: ScanOptions, *, is_two_by_two: bool) -> None:
         )
 
 
-def _cohort(files: list[Genotypes], options: ScanOptions) -> Cohort:
+def _cohort(files: list[Genotypes], paths: list[Path], options: ScanOptions) -> Cohort:
     first, phenotypes = files[0], options.phenotypes
     if len(first.samples) > MOST_SAMPLES:
         raise InputError(f"{first.samples.origin} has {len(first.samples):,} samples. The limit is {MOST_SAMPLES:,}.")
@@ -118,7 +120,7 @@ def _cohort(files: list[Genotypes], options: ScanOptions) -> Cohort:
     # What was parsed, rather than the file: it holds no IDs, and saving the table again changes nothing.
     parsed: dict[str, object] = {"path": os.fspath(phenotypes)} if isinstance(phenotypes, str | os.PathLike) else {}
     parsed["digest"] = digest([repr(diagnoses.names).encode(), diagnoses.cases.ravel(), diagnoses.controls.ravel()])
-    return Cohort(files, diagnoses, [*(each for file in files for each in file.fingerprints), parsed])
+    return Cohort(files, diagnoses, paths, [*(each for file in files for each in file.fingerprints), parsed])
 
 
 def _has_columns(table: Any) -> bool:
@@ -126,7 +128,7 @@ def _has_columns(table: Any) -> bool:
     return isinstance(table, str | os.PathLike | Mapping) or hasattr(table, "__arrow_c_stream__")
 
 
-def _counts(tables: list[CountsTable], options: ScanOptions) -> Counts:
+def _counts(tables: list[CountsTable], paths: list[Path], options: ScanOptions) -> Counts:
     _refuse_given(options, ("phenotypes", "diagnoses", "coding", "id_column"), "applies to genotypes, not to counts")
     first = tables[0]
     for table in tables:
@@ -138,7 +140,7 @@ def _counts(tables: list[CountsTable], options: ScanOptions) -> Counts:
     if not any(table.rows for table in tables):
         raise InputError(f"{first.origin} has no rows. Give a row for each marker and diagnosis.")
     _check_prior(options, is_two_by_two=first.count_columns == TABLE_COLUMNS)
-    return Counts(tables, [table.fingerprint for table in tables])
+    return Counts(tables, paths, [table.fingerprint for table in tables])
 
 
 def check_diagnosis_count(count: int) -> None:

@@ -5,7 +5,7 @@ import numbers
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from gwasieve.errors import InputError
@@ -13,6 +13,11 @@ from gwasieve.errors import InputError
 MODELS = ("additive", "allelic", "dominant", "recessive")
 PROCEDURES = ("bh", "by", "bonferroni")
 DEVICES = ("auto", "cpu", "gpu")
+FILE_OPTIONS = (
+    *("phenotypes", "events", "code_map", "rollup", "exclusions", "sex_restrictions", "covariates"),
+    *("keep", "remove", "extract", "exclude"),
+)
+RUNNING_OPTIONS = ("out", "part", "device", "threads", "memory", "overwrite")  # these cannot change a result
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
@@ -28,12 +33,39 @@ class ScanOptions:
     diagnoses: Sequence[str] | None = None
     coding: str | None = None
     id_column: str | None = None
+    diagnosis_column: str | None = None
+    control: str | None = None
+    events: Any = None
+    code_map: Any = None
+    rollup: Any = None
+    exclusions: Any = None
+    sex_restrictions: Any = None
+    min_code_count: int = 1
+    min_certainty: float = 0.0
+    bgen_effect_allele: str = "second"
+    keep: Any = None
+    remove: Any = None
+    extract: Any = None
+    exclude: Any = None
+    region: Sequence[str] | None = None
+    min_mac: int = 0
+    min_maf: float = 0.0
+    max_missing: float = 1.0
+    min_cases: int = 0
+    covariates: Any = None
+    covariate_columns: Sequence[str] | None = None
+    strata: Sequence[str] | None = None
+    pcs: int = 0
+    exhaustive: bool = False
     model: str = "additive"
     unadjusted: bool = False
     procedure: str = "bh"
     level: float = 0.05
     prior: tuple[float, float] | None = None
     prior_probability: float = 1e-4
+    by_locus: bool = False
+    locus_kb: float = 250.0
+    locus_r2: float = 0.1
     top: int = 1000
     all: bool = False
     part: tuple[int, int] | None = None
@@ -43,7 +75,12 @@ class ScanOptions:
     overwrite: bool = False
 
     def __post_init__(self) -> None:
-        for name, choices in (("model", MODELS), ("procedure", PROCEDURES), ("device", DEVICES)):
+        for name, choices in (
+            ("model", MODELS),
+            ("procedure", PROCEDURES),
+            ("device", DEVICES),
+            ("bgen_effect_allele", ("first", "second")),
+        ):
             self._require(name, getattr(self, name) in choices, f"Use one of {', '.join(choices)}.")
         for name in ("level", "prior_probability"):
             value = getattr(self, name)
@@ -51,17 +88,40 @@ class ScanOptions:
                 name, isinstance(value, numbers.Real) and 0 < float(value) < 1, "Give a number above 0 and below 1."
             )
             self._set(name, float(value))
-        for name, least in (("top", 0), ("threads", 1)):
-            if (value := getattr(self, name)) is not None or name == "top":
+        for name, most in (
+            ("min_certainty", 1),
+            ("min_maf", 0.5),
+            ("max_missing", 1),
+            ("locus_r2", 1),
+            ("locus_kb", 1e6),
+        ):
+            value = getattr(self, name)
+            self._require(
+                name,
+                isinstance(value, numbers.Real) and 0 <= float(value) <= most,
+                f"Give a number from 0 to {most:,.7g}.",
+            )
+            self._set(name, float(value))
+        for name, least in (
+            ("top", 0),
+            ("min_mac", 0),
+            ("min_cases", 0),
+            ("pcs", 0),
+            ("min_code_count", 1),
+            ("threads", 1),
+        ):
+            if (value := getattr(self, name)) is not None or name != "threads":
                 self._require(
                     name,
                     isinstance(value, numbers.Integral) and int(value) >= least,
                     f"Give a whole number from {least}.",
                 )
                 self._set(name, int(value))
-        self._set("all", bool(self.all))
-        if isinstance(self.diagnoses, str):
-            self._set("diagnoses", [self.diagnoses])
+        for name in ("all", "unadjusted", "exhaustive", "by_locus"):
+            self._set(name, bool(getattr(self, name)))
+        for name in ("diagnoses", "region", "covariate_columns", "strata"):
+            if (value := getattr(self, name)) is not None:
+                self._set(name, [value] if isinstance(value, str) else list(map(str, value)))
         if self.prior is not None:
             prior = _pair(self.prior, ",", float)
             self._require(
@@ -91,8 +151,9 @@ class ScanOptions:
 
     def statistical(self) -> dict[str, object]:
         """The options that can change a result, given the parsed inputs."""
-        names = ("model", "procedure", "level", "prior", "prior_probability", "top", "all")
-        return {name: getattr(self, name) for name in names} | {"prior": self.prior or (1.0, 1.0)}
+        parsed = (*FILE_OPTIONS, "diagnoses", "coding", "id_column")
+        chosen = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in chosen.items() if name not in (*parsed, *RUNNING_OPTIONS)}
 
 
 def _pair(value: Any, separator: str, kind: type) -> tuple[Any, Any]:

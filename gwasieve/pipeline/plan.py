@@ -13,6 +13,8 @@ from gwasieve.io.fingerprints import digest
 from gwasieve.io.store import Store
 from gwasieve.kernels.screen import P_FLOOR
 from gwasieve.kernels.tables import Model, TwoByTwo
+from gwasieve.pipeline.counts_source import CountsSource
+from gwasieve.pipeline.genotype_source import GenotypeSource
 from gwasieve.pipeline.inputs import Cohort, Counts
 from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.source import Source, Span
@@ -39,6 +41,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Plan:
+    inputs: Cohort | Counts
     source: Source
     options: ScanOptions
     statistics: Statistics
@@ -59,7 +62,8 @@ def make_store(inputs: Cohort | Counts, options: ScanOptions) -> Store:
     return Store(Path(os.fspath(options.out)), digest([identity.encode()]))
 
 
-def make_plan(source: Source, options: ScanOptions, store: Store, device: jax.Device) -> Plan:
+def make_plan(inputs: Cohort | Counts, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> Plan:
+    source: Source = GenotypeSource(inputs, device) if isinstance(inputs, Cohort) else CountsSource(inputs, threads)
     blocks_in_part = min(-(-sum(span.blocks for span in source.spans) // FEWEST_PARTS), MOST_BLOCKS_IN_PART)
     parts, blocks = [Part(0, [])], 0
     for span in source.spans:
@@ -73,4 +77,12 @@ def make_plan(source: Source, options: ScanOptions, store: Store, device: jax.De
     cut_off = max(SMALLEST_CUT_OFF, max(NULL_CANDIDATES, CANDIDATES_FOR_TOP * options.top) / cells)
     lowest_bin = max(1, int(np.argmax(cut_off > P_FLOOR)))
     model: Model = "allelic" if source.table_type is TwoByTwo else options.model  # type: ignore[assignment]
-    return Plan(source, options, Statistics(model, options.prior or (1, 1), device), store, parts, lowest_bin)
+    return Plan(
+        inputs,
+        source,
+        options,
+        Statistics(source.table_type, model, options.prior or (1, 1), device),
+        store,
+        parts,
+        lowest_bin,
+    )

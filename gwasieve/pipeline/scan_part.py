@@ -9,8 +9,8 @@ from gwasieve.io.files import read_arrow, write_arrow
 from gwasieve.pipeline.all_cells import CellWriter
 from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.resources import ordered_map
-from gwasieve.pipeline.screening import Columns, Screener
-from gwasieve.pipeline.source import Block
+from gwasieve.pipeline.screening import Screener
+from gwasieve.pipeline.source import Block, Columns
 from gwasieve.pipeline.summary import Summary
 
 CANDIDATES, SUMMARY = "candidates", "summary"

@@ -15,10 +15,8 @@ from gwasieve.kernels.screen import BINS, UNTESTED, screen
 from gwasieve.kernels.tables import Model, collapse, table_to_test
 from gwasieve.pipeline.devices import Kernel, in_batches
 from gwasieve.pipeline.plan import Plan
-from gwasieve.pipeline.source import Block, BlockData, Cells
+from gwasieve.pipeline.source import Block, BlockData, Cells, Columns
 from gwasieve.pipeline.summary import Summary, largest
-
-Columns = dict[str, NDArray[Any]]
 
 _TAKEN_AT_ONCE = 2048
 _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}

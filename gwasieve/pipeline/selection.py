@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from gwasieve.io.arrays import numbers_of, record_batch
 from gwasieve.io.files import read_arrow, write_arrow
 from gwasieve.kernels.screen import P_FLOOR, UNTESTED
-from gwasieve.pipeline.columns import table_of
 from gwasieve.pipeline.plan import CANDIDATES_FOR_TOP, Part, Plan
 from gwasieve.pipeline.procedures import Discoveries, Procedure
 from gwasieve.pipeline.scan_part import CANDIDATES
-from gwasieve.pipeline.screening import Columns, factor_floor
+from gwasieve.pipeline.screening import factor_floor
+from gwasieve.pipeline.source import Columns
 from gwasieve.pipeline.statistics import p_values
 from gwasieve.pipeline.summary import Summary
 from gwasieve.pipeline.workers import Workers
@@ -83,7 +83,7 @@ def _test_part(
         if plan.statistics.is_two_by_two:
             wanted |= candidates.pop("rough_log_bf") >= floor
         columns = {name: column[wanted] for name, column in candidates.items()}
-        columns |= plan.statistics.evidence(table_of(plan, columns))._asdict()
+        columns |= plan.statistics.evidence(columns)._asdict()
         advance(binned)
         return columns
 

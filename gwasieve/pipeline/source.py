@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from gwasieve.kernels.tables import Table
 
+Columns = dict[str, NDArray[Any]]  # a row a cell: its number `cell`, its `diagnosis`, its counts, and more
+
 
 @dataclass(frozen=True)
 class Span:
@@ -65,7 +67,8 @@ class Source(Protocol):
     identity: pa.Schema  # of `describe`
     group_sizes: GroupSizes | None  # None if only the tables can tell
     facts: dict[str, Any]  # for run.json
-    skipped_markers: dict[str, int]  # by reason
+    skipped_samples: dict[str, int]  # by reason
+    skipped_markers: dict[str, int]
     block_bytes: int  # the memory that a thread needs
 
     def blocks(self, span: Span) -> Iterator[Callable[[], Block]]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from gwasieve import kernels
 from gwasieve.kernels.tables import Model, Table, collapse, table_to_test
 from gwasieve.pipeline.devices import Kernel, in_batches
+from gwasieve.pipeline.source import Columns
 
 _CPU_BATCH = 128  # a batch's working arrays stay in the core's cache
 _GPU_BATCH = 1 << 15
@@ -43,6 +44,7 @@ _INTERVAL = Kernel(kernels.interval, x64=True)
 
 @dataclass(frozen=True)
 class Statistics:
+    table_type: type[Table]
     model: Model
     prior: tuple[float, float]
     device: jax.Device
@@ -55,15 +57,21 @@ class Statistics:
     def _batch(self) -> int:
         return _CPU_BATCH if self.device.platform == "cpu" else _GPU_BATCH
 
-    def evidence(self, table: Table) -> Evidence:
+    def table(self, cells: Columns) -> Table:
+        return self.table_type(*(cells[name] for name in self.table_type._fields))
+
+    def evidence(self, cells: Columns) -> Evidence:
+        table = self.table(cells)
         return in_batches(
             lambda some: _EVIDENCE(self.device, some, model=self.model, prior=self.prior), table, self._batch
         )
 
-    def estimate(self, table: Table) -> kernels.Estimate:
+    def estimate(self, cells: Columns) -> kernels.Estimate:
+        table = self.table(cells)
         return in_batches(lambda some: _ESTIMATE(self.device, some), table_to_test(table, self.model), self._batch)
 
-    def interval(self, table: Table, alpha: float) -> kernels.Interval:
+    def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
+        table = self.table(cells)
         return in_batches(
             lambda some: _INTERVAL(self.device, some, np.float64(alpha)), table_to_test(table, self.model), self._batch
         )

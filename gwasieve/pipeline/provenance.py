@@ -1,0 +1,65 @@
+"""What run.json says about how a scan was made."""
+
+import os
+import platform
+import sys
+from collections import Counter
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from gwasieve import __version__
+from gwasieve.kernels.tables import TwoByTwo
+from gwasieve.pipeline.options import FILE_OPTIONS, RUNNING_OPTIONS
+from gwasieve.pipeline.plan import Plan
+from gwasieve.pipeline.resources import peak_memory
+from gwasieve.pipeline.workers import Workers
+
+IN_MEMORY = "<in memory>"
+
+
+def _location(value: Any) -> Any:
+    """A file by its full path. A table's contents stay out: they may hold sample IDs."""
+    if isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value):
+        return [_location(item) for item in value]
+    if isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
+        return str(Path(value).absolute())
+    return None if value is None else IN_MEMORY
+
+
+def provenance(plan: Plan, diagnoses: pa.Table, workers: Workers, tested: int) -> dict[str, Any]:
+    source, device = plan.source, plan.statistics.device
+    skipped_markers = source.skipped_markers
+    untested = plan.cells - sum(skipped_markers.values()) * len(diagnoses) - tested
+    options = {field.name: getattr(plan.options, field.name) for field in fields(plan.options)}
+    options = {
+        name: _location(value) if name in FILE_OPTIONS else value
+        for name, value in options.items()
+        if name not in RUNNING_OPTIONS
+    }
+    libraries = (name for name in ("jax", "jaxlib", "numba", "numpy", "pyarrow") if name in sys.modules)
+    return {
+        **source.facts,
+        "diagnoses": len(diagnoses),
+        "model": None if source.table_type is TwoByTwo else plan.options.model,
+        "skipped": {
+            "samples": source.skipped_samples,
+            "markers": skipped_markers,
+            "diagnoses": Counter(diagnoses["skipped"].drop_null().to_pylist()),
+            "cells": {"no variation, no cases or no controls": untested},
+        },
+        "source": _location(plan.inputs.paths) or IN_MEMORY,
+        "options": options,
+        "inputs": plan.inputs.fingerprints,
+        "versions": {
+            "gwasieve": __version__,
+            "python": platform.python_version(),
+            **{name: sys.modules[name].__version__ for name in libraries},
+        },
+        "device": {"platform": device.platform, "kind": device.device_kind, "threads": workers.threads},
+        "parts": len(plan.parts),
+        "seconds": {stage: round(seconds, 3) for stage, seconds in workers.seconds.items()},
+        "peak_memory_bytes": peak_memory(),
+    }

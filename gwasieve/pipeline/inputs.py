@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gwasieve.errors import InputError
 from gwasieve.io.cohort import Diagnoses
 from gwasieve.io.counts import TABLE_COLUMNS, CountsTable, MemoryCounts, is_parquet, parquet_files
@@ -27,6 +30,11 @@ class Cohort:
     diagnoses: Diagnoses  # over the samples of the first file
     paths: list[Path]
     fingerprints: list[dict[str, object]]
+    kept: NDArray[np.bool_]  # samples; the others are neither cases nor controls
+    skipped_samples: dict[str, int]  # by reason
+    chosen_markers: list[NDArray[np.bool_]]  # a mask a file
+    skipped_markers: dict[str, int]
+    sex: NDArray[np.uint8] | None
 
 
 @dataclass(frozen=True)
@@ -120,7 +128,9 @@ def _cohort(files: list[Genotypes], paths: list[Path], options: ScanOptions) -> 
     # What was parsed, rather than the file: it holds no IDs, and saving the table again changes nothing.
     parsed: dict[str, object] = {"path": os.fspath(phenotypes)} if isinstance(phenotypes, str | os.PathLike) else {}
     parsed["digest"] = digest([repr(diagnoses.names).encode(), diagnoses.cases.ravel(), diagnoses.controls.ravel()])
-    return Cohort(files, diagnoses, paths, [*(each for file in files for each in file.fingerprints), parsed])
+    fingerprints = [*(each for file in files for each in file.fingerprints), parsed]
+    kept, chosen = np.ones(len(first.samples), np.bool_), [np.ones(file.markers, np.bool_) for file in files]
+    return Cohort(files, diagnoses, paths, fingerprints, kept, {}, chosen, {}, first.samples.sex)
 
 
 def _has_columns(table: Any) -> bool:

@@ -19,6 +19,9 @@ _ENTRIES_AT_ONCE = 1 << 20
 class GenotypeArray:
     """A row a sample, a column a marker, each entry 0, 1 or 2 effect alleles. Negative, NaN or masked is missing."""
 
+    has_ids = False
+    status = None
+
     def __init__(self, array: Any) -> None:
         self._array = np.asanyarray(array)
         if self._array.ndim != 2 or self._array.dtype.kind not in "biuf" or not self._array.size:

@@ -1,5 +1,6 @@
 """What every source of genotypes provides."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
@@ -43,8 +44,17 @@ def inheritance_of(chromosomes: pa.Array) -> NDArray[np.uint8]:
     return kinds[numbers(encoded.indices)]
 
 
+@dataclass(frozen=True)
+class GenotypeOptions:
+    min_certainty: float = 0.0
+    bgen_effect_allele: str = "second"
+    threads: int = 1
+
+
 class Genotypes(Protocol):
     samples: Samples
+    has_ids: bool  # if not, the samples match the rows of the phenotypes by position
+    status: pa.StringArray | None  # the status column of a .fam or .psam
     markers: int
     inheritance: NDArray[np.uint8]  # of each marker
     fingerprints: list[dict[str, object]]

@@ -76,6 +76,8 @@ def _marker_table(slab: _Slab) -> pa.Table:
 class BedFile:
     """A fileset, checked whole when opened. Of the .bim it keeps an index, so memory does not grow with the markers."""
 
+    has_ids = True
+
     def __init__(self, path: Path) -> None:
         self._bed, self._bim, self._fam = paths = [path.with_suffix(suffix) for suffix in SUFFIXES]
         for member in paths:

@@ -59,7 +59,7 @@ def loaded(request, tmp_path_factory):
 def test_files_agree_with_each_other(tmp_path):
     cohort = simulate(tmp_path / "new" / "v1.2", samples=403, markers=300, diagnoses=4, control_groups=2)
     names = {path.name for path in (tmp_path / "new").iterdir()}
-    assert names == {f"v1.2.{suffix}" for suffix in ("bed", "bim", "fam", "pheno.tsv", "truth.tsv")}
+    assert names == {f"v1.2.{suffix}" for suffix in ("bed", "bim", "fam", "pheno.tsv", "covariates.tsv", "truth.tsv")}
     assert cohort.genotypes.read_bytes()[:3] == b"\x6c\x1b\x01"
     assert cohort.genotypes.stat().st_size == 3 + 300 * 101
 
@@ -206,3 +206,17 @@ def test_an_interruption_keeps_the_earlier_cohort(tmp_path):
 def test_simulating_loads_no_heavy_library():
     script = "import sys, gwasieve.simulation; print(*{'jax', 'numba', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("control_groups", [0, 3])
+def test_ancestry_confounds_and_the_covariates_tell_it(tmp_path, control_groups):
+    sizes = {"samples": 4001, "markers": 1500, "diagnoses": 9, "associations": 0, "min_prevalence": 0.08}
+    cohort = simulate(tmp_path / "cohort", ancestries=3, control_groups=control_groups, **sizes)
+    whole, covariates = load(cohort), pd.read_csv(cohort.covariates, sep="\t")
+    assert np.array_equal(covariates[["IID", "sex"]], pd.read_csv(cohort.fam, sep="\t", header=None)[[1, 4]])
+    assert covariates.groupby("ancestry").PC1.std().max() < 0.12
+    common = np.nanmean(whole.copies, axis=1) > 0.1
+    assert np.mean(whole.trend_z()[common] ** 2) > 1.5
+    first = (covariates.ancestry == "ancestry1").to_numpy()
+    within = Loaded(whole.copies[common][:, first], whole.status[first], whole.truth, whole.planted)
+    assert np.mean(within.trend_z() ** 2) == pytest.approx(1, abs=0.07)

@@ -4,25 +4,29 @@ import csv
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
+from gwasieve.cli.panels import in_panel
 from gwasieve.cli.progress import progress_display
 from gwasieve.cli.scan import scan_and_report
 
+_size, _model, _output = map(in_panel, ("Size", "Cohort", "Output"))
+
 
 def simulate(
-    samples: Annotated[int, Option(help="People.")],
-    markers: Annotated[int, Option(help="Unlinked markers, with allele frequencies from 0.003 to 0.5.")],
-    diagnoses: Annotated[int, Option(help="Diagnoses, with prevalences from 0.05% to 10% if the cohort allows.")],
-    out: Annotated[str, Option(help="Writes PREFIX.bed, .bim, .fam, .pheno.tsv and .truth.tsv.", metavar="PREFIX")],
-    associations: Annotated[int | None, Option(help="Cells to plant. By default 1 for 100 markers, up to 500.")] = None,
-    seed: Annotated[int, Option(help="The same seed gives the same files.")] = 0,
-    min_prevalence: Annotated[float | None, Option(help="Of the rarest diagnosis.")] = None,
-    max_prevalence: Annotated[float | None, Option(help="Of the commonest diagnosis.")] = None,
-    missing_rate: Annotated[float, Option(help="The chance that a genotype is missing.")] = 0.005,
-    control_groups: Annotated[int, Option(help="Groups of diagnoses that share their controls, as phecodes do.")] = 0,
-    exclusion_rate: Annotated[float, Option(help="The mean share of people that a control group leaves out.")] = 0.14,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    samples: Annotated[int, _size("People.")],
+    markers: Annotated[int, _size("Unlinked markers, with allele frequencies from 0.003 to 0.5.")],
+    diagnoses: Annotated[int, _size("Diagnoses, with prevalences from 0.05% to 10% if the cohort allows.")],
+    out: Annotated[
+        str, _output("Writes PREFIX.bed, .bim, .fam, .pheno.tsv, .covariates.tsv and .truth.tsv.", metavar="PREFIX")
+    ],
+    associations: Annotated[int | None, _model("Cells to plant. By default 1 for 100 markers, up to 500.")] = None,
+    ancestries: Annotated[int, _model("Groups that differ in allele frequencies and prevalences.")] = 1,
+    min_prevalence: Annotated[float | None, _model("Of the rarest diagnosis.")] = None,
+    max_prevalence: Annotated[float | None, _model("Of the commonest diagnosis.")] = None,
+    missing_rate: Annotated[float, _model("The chance that a genotype is missing.")] = 0.005,
+    control_groups: Annotated[int, _model("Groups of diagnoses that share their controls, as phecodes do.")] = 0,
+    exclusion_rate: Annotated[float, _model("The mean share of people that a control group leaves out.")] = 0.14,
+    seed: Annotated[int, _output("The same seed gives the same files.")] = 0,
+    overwrite: Annotated[bool, _output("Replace files that exist.", "--overwrite")] = False,
 ) -> None:
     """Write a simulated cohort with known associations.
 
@@ -48,9 +52,7 @@ def _simulate(markers: int, **options: Any) -> Any:
 
 
 def demo(
-    out: Annotated[Path, Option(help="The folder for the cohort and its results.", metavar="DIR")] = Path(
-        "gwasieve-demo"
-    ),
+    out: Annotated[Path, _output("The folder for the cohort and its results.", metavar="DIR")] = Path("gwasieve-demo"),
 ) -> None:
     """Simulate a cohort, scan it, and show the ranked hits.
 

@@ -13,6 +13,7 @@ from gwasieve.errors import InputError
 from gwasieve.simulation import files
 from gwasieve.simulation.associations import draw_associations
 from gwasieve.simulation.genotypes import GenotypeModel, bytes_per_marker
+from gwasieve.simulation.population import draw_population
 from gwasieve.simulation.recipe import Recipe
 from gwasieve.simulation.statuses import draw_statuses
 
@@ -24,10 +25,13 @@ class SimulatedCohort:
     genotypes: Path
     phenotypes: Path
     truth: Path
+    covariates: Path
 
     @classmethod
     def at(cls, prefix: str | os.PathLike[str]) -> "SimulatedCohort":
-        return cls(*(Path(os.fspath(prefix) + suffix) for suffix in (".bed", ".pheno.tsv", ".truth.tsv")))
+        return cls(
+            *(Path(os.fspath(prefix) + suffix) for suffix in (".bed", ".pheno.tsv", ".truth.tsv", ".covariates.tsv"))
+        )
 
     @property
     def bim(self) -> Path:
@@ -40,7 +44,7 @@ class SimulatedCohort:
     @property
     def paths(self) -> tuple[Path, ...]:
         """Every file, in the order in which they appear: whoever sees the `.bed` can rely on the rest."""
-        return self.truth, self.phenotypes, self.fam, self.bim, self.genotypes
+        return self.truth, self.covariates, self.phenotypes, self.fam, self.bim, self.genotypes
 
 
 def simulate(
@@ -57,13 +61,14 @@ def simulate(
     missing_rate: float = Recipe.missing_rate,
     control_groups: int = 0,
     exclusion_rate: float = Recipe.exclusion_rate,
+    ancestries: int = 1,
     progress: Callable[[int], None] | None = None,
 ) -> SimulatedCohort:
-    """Write `out` + `.bed`, `.bim`, `.fam`, `.pheno.tsv` and `.truth.tsv`.
+    """Write `out` + `.bed`, `.bim`, `.fam`, `.pheno.tsv`, `.covariates.tsv` and `.truth.tsv`.
 
     Samples are unrelated and markers unlinked, with allele frequencies log-uniform from 0.003 to 0.5. The truth
     lists the associated cells, each with its odds ratio per copy of the `.bim`'s column 5 allele (given the
-    marker's other diagnoses, if it has any). Every other cell is null.
+    marker's other diagnoses, if it has any). Every other cell is null, given ancestry.
 
     Args:
         associations: how many cells to plant, most of them strong enough to discover. By default one for every
@@ -75,6 +80,8 @@ def simulate(
             controls, and exclude each other's cases.
         exclusion_rate: with groups, the mean share of samples that a diagnosis excludes, unless the other cases
             of its group already come to more.
+        ancestries: if more than 1, allele frequencies differ by ancestry, and prevalences by ancestry and age. The
+            covariates are ancestry, age, sex, and ten noisy stand-ins for principal components.
         progress: called with the number of markers just written.
     """
     recipe = Recipe(
@@ -88,6 +95,7 @@ def simulate(
         missing_rate=missing_rate,
         control_groups=control_groups,
         exclusion_rate=exclusion_rate,
+        ancestries=ancestries,
     )
     cohort = SimulatedCohort.at(out)
     _refuse_bad_prefix(os.fspath(out), cohort, overwrite)
@@ -129,10 +137,15 @@ def _staging_folder(folder: Path, recipe: Recipe) -> tempfile.TemporaryDirectory
 
 def _write(cohort: SimulatedCohort, recipe: Recipe, progress: Callable[[int], None] | None) -> None:
     rng = np.random.default_rng(recipe.seed)
-    statuses = draw_statuses(recipe, rng)
+    population = draw_population(recipe, rng.spawn(1)[0])
+    statuses = draw_statuses(recipe, population, rng)
     frequencies = recipe.draw_frequencies(rng)
     planted = draw_associations(recipe.planted_cells, frequencies, statuses.case_counts, statuses.control_counts, rng)
     files.write_truth(cohort.truth, planted, recipe.diagnoses)
-    files.write_samples(cohort.fam, cohort.phenotypes, recipe, statuses, rng)
+    sexes = rng.integers(1, 3, recipe.samples)
+    files.write_samples(cohort.fam, cohort.phenotypes, recipe, statuses, sexes)
+    files.write_covariates(cohort.covariates, population, sexes)
     files.write_bim(cohort.bim, recipe.markers, rng)
-    files.write_bed(cohort.genotypes, GenotypeModel(recipe, frequencies, statuses, planted), rng, progress)
+    files.write_bed(
+        cohort.genotypes, GenotypeModel(recipe, frequencies, statuses, planted, population.ancestry), rng, progress
+    )

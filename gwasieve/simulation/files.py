@@ -4,9 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gwasieve.simulation.associations import Associations
 from gwasieve.simulation.genotypes import GenotypeModel, bytes_per_marker
+from gwasieve.simulation.population import COMPONENTS, Population
 from gwasieve.simulation.recipe import Recipe
 from gwasieve.simulation.statuses import CASE, CONTROL, EXCLUDED, Statuses
 
@@ -54,18 +56,26 @@ def write_bim(path: Path, markers: int, rng: np.random.Generator) -> None:
             )
 
 
-def write_samples(fam: Path, phenotypes: Path, recipe: Recipe, statuses: Statuses, rng: np.random.Generator) -> None:
+def write_samples(fam: Path, phenotypes: Path, recipe: Recipe, statuses: Statuses, sexes: NDArray[np.int64]) -> None:
     with fam.open("w", newline="\n") as fam_file, phenotypes.open("w", newline="\n") as phenotype_file:
         phenotype_file.write("\t".join(["FID", "IID", *diagnosis_names(recipe.diagnoses)]) + "\n")
         for start in range(0, recipe.samples, BLOCK_ROWS):
             table = statuses.table(start, start + BLOCK_ROWS)
             text = np.full((len(table), 2 * recipe.diagnoses), ord("\t"), np.uint8)
             text[:, 1::2] = table + ord("0")
-            sexes = rng.integers(1, 3, len(table))
-            for sample, (row, sex, status) in enumerate(zip(text, sexes, table[:, 0], strict=True), start):
+            for sample, (row, status) in enumerate(zip(text, table[:, 0], strict=True), start):
                 identity = f"sample{sample}\tsample{sample}"
-                fam_file.write(f"{identity}\t0\t0\t{sex}\t{FAM_STATUS[status]}\n")
+                fam_file.write(f"{identity}\t0\t0\t{sexes[sample]}\t{FAM_STATUS[status]}\n")
                 phenotype_file.write(f"{identity}{row.tobytes().decode().replace(str(EXCLUDED), 'NA')}\n")
+
+
+def write_covariates(path: Path, population: Population, sexes: NDArray[np.int64]) -> None:
+    components = [f"PC{number}" for number in range(1, COMPONENTS + 1)]
+    line = "sample%d\tsample%d\tancestry%d\t%d\t%d" + "\t%.4f" * COMPONENTS + "\n"
+    rows = zip(population.ancestry + 1, population.age, sexes, population.components, strict=True)
+    with path.open("w", newline="\n") as file:
+        file.write("\t".join(["FID", "IID", "ancestry", "age", "sex", *components]) + "\n")
+        file.writelines(line % (sample, sample, *row[:3], *row[3].tolist()) for sample, row in enumerate(rows))
 
 
 def write_truth(path: Path, associations: Associations, diagnoses: int) -> None:

@@ -12,6 +12,7 @@ from gwasieve.simulation.statuses import Statuses
 MISSING_CODE = 1
 CODE_OF_COPIES = np.array([3, 2, 0], np.uint8)
 LOTS = 1 << 16
+DRIFT = 0.5  # the standard deviation of logit frequency among ancestries: an Fst of about 0.05 at common markers
 
 _BYTES = np.arange(256, dtype=np.uint8)
 _CODES_IN_BYTE = (_BYTES[:, None] >> np.array([0, 2, 4, 6], np.uint8)) & 3
@@ -25,7 +26,7 @@ def bytes_per_marker(samples: int) -> int:
 
 @dataclass(frozen=True)
 class GenotypeModel:
-    """Given the statuses, a sample has Binomial(2, f) copies, where logit f = logit frequency + Σ β·[is a case].
+    """Given the statuses, a sample has Binomial(2, f) copies, where logit f = its ancestry's + Σ β·[is a case].
 
     By Bayes' rule, each copy then multiplies the odds of a diagnosis by exp β, given the marker's other diagnoses.
     """
@@ -34,19 +35,29 @@ class GenotypeModel:
     frequencies: NDArray[np.float64]
     statuses: Statuses
     associations: Associations
+    ancestry: NDArray[np.int64]  # of each sample
 
     def draw(self, start: int, stop: int, rng: np.random.Generator) -> NDArray[np.uint8]:
         """The `.bed` rows of a range of markers."""
         samples = self.recipe.samples
-        block = _draw_null(self.frequencies[start:stop], self.recipe.missing_rate, bytes_per_marker(samples), rng)
+        frequencies = self.frequencies[start:stop, None]
+        if self.recipe.ancestries > 1:
+            frequencies = tilted_frequency(frequencies, rng.normal(0, DRIFT, (stop - start, self.recipe.ancestries)))
+        block = _draw_null(frequencies, self.recipe.missing_rate, self.ancestry[::4], rng)
         shift = np.zeros(samples)
         for marker in np.unique(self.associations.among(start, stop).marker):
-            block[marker - start] = self._redraw_cases(block[marker - start], marker, shift, rng)
+            row = marker - start
+            block[row] = self._redraw_cases(block[row], marker, frequencies[row], shift, rng)
         block[:, -1] &= 0xFF >> 2 * (-samples % 4)  # the format wants the unused bits clear
         return block
 
     def _redraw_cases(
-        self, row: NDArray[np.uint8], marker: int, shift: NDArray[np.float64], rng: np.random.Generator
+        self,
+        row: NDArray[np.uint8],
+        marker: int,
+        frequencies: NDArray[np.float64],
+        shift: NDArray[np.float64],
+        rng: np.random.Generator,
     ) -> NDArray[np.uint32]:
         """`shift` is scratch space, a zero for each sample, and is left as it was found."""
         planted = self.associations.among(marker, marker + 1)
@@ -54,7 +65,7 @@ class GenotypeModel:
         for cases, log_odds_ratio in zip(case_lists, planted.log_odds_ratio, strict=True):
             shift[cases] += log_odds_ratio
         cases = np.concatenate(case_lists)
-        frequency = tilted_frequency(self.frequencies[marker], shift[cases])
+        frequency = tilted_frequency(frequencies[self.ancestry[cases]], shift[cases])
         shift[cases] = 0
 
         luck = rng.random(len(cases))
@@ -66,21 +77,29 @@ class GenotypeModel:
 
 
 def _draw_null(
-    frequencies: NDArray[np.float64], missing_rate: float, width: int, rng: np.random.Generator
+    frequencies: NDArray[np.float64], missing_rate: float, ancestry_of_byte: NDArray[np.int64], rng: np.random.Generator
 ) -> NDArray[np.uint8]:
-    """Markers in Hardy-Weinberg equilibrium. Each byte is one of LOTS lots, picked by 16 random bits."""
+    """Markers in Hardy-Weinberg equilibrium within each ancestry, given frequencies shaped (markers, ancestries).
+
+    Each byte is one of LOTS lots, picked by 16 bits: the first few name its ancestry, and the rest are random.
+    """
+    (markers, ancestries), width = frequencies.shape, len(ancestry_of_byte)
+    each = LOTS >> (ancestries - 1).bit_length()
+    first_lots = (ancestry_of_byte * each).astype(np.uint16)
     called = 1 - missing_rate
-    effect, other = frequencies, 1 - frequencies
+    effect, other = frequencies.ravel(), 1 - frequencies.ravel()
     missing = np.full_like(effect, missing_rate)
     code_chances = np.stack([called * effect**2, missing, called * 2 * effect * other, called * other**2], axis=1)
     pair_chances = (code_chances[:, :, None] * code_chances[:, None, :]).reshape(-1, 16)
     cumulative = (pair_chances[:, :, None] * pair_chances[:, None, :]).reshape(-1, 256).cumsum(axis=1)
     # Rounding at a random offset gives even a byte rarer than one lot its right share on average.
-    edges = (cumulative[:, :-1] * LOTS + rng.random((len(frequencies), 1))).astype(np.int64)
-    lots_of_byte = np.diff(edges.clip(max=LOTS), prepend=0, append=LOTS)
+    edges = (cumulative[:, :-1] * each + rng.random((len(effect), 1))).astype(np.int64)
+    lots_of_byte = np.diff(edges.clip(max=each), prepend=0, append=each).reshape(markers, -1)
 
-    block = np.empty((len(frequencies), width), np.uint8)
+    block, values = np.empty((markers, width), np.uint8), np.tile(_BYTES, ancestries)
     for row, lots in zip(block, lots_of_byte, strict=True):
         picks = rng.bit_generator.random_raw(-(-width // 4)).view(np.uint16)[:width]
-        _BYTES.repeat(lots).take(picks, out=row, mode="wrap")  # the default mode would copy `out`
+        if ancestries > 1:
+            picks = picks & each - 1 | first_lots
+        values.repeat(lots).take(picks, out=row, mode="wrap")  # the default mode would copy `out`
     return block

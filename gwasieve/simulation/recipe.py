@@ -13,6 +13,7 @@ PREVALENCE = (0.0005, 0.1)
 FEWEST_CASES = 50
 USUAL_ASSOCIATIONS = 500
 MARKERS_PER_ASSOCIATION = 100
+MOST_ANCESTRIES = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +30,14 @@ class Recipe:
     missing_rate: float = 0.005
     control_groups: int = 0
     exclusion_rate: float = 0.14
+    ancestries: int = 1
 
     def __post_init__(self) -> None:
         _require_count("--samples", self.samples, least=2)
         _require_count("--markers", self.markers, least=1)
         _require_count("--diagnoses", self.diagnoses, least=1)
         _require_count("--associations", self.planted_cells, least=0, most=self.markers * self.diagnoses)
+        _require_count("--ancestries", self.ancestries, least=1, most=MOST_ANCESTRIES)
         _require_count("--seed", self.seed, least=0)
         _require_count("--control-groups", self.control_groups, least=0, most=self.diagnoses)
         _require_rate("--missing-rate", self.missing_rate, zero_allowed=True)

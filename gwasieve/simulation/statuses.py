@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
+from gwasieve.simulation.population import Population
 from gwasieve.simulation.recipe import Recipe
 
 CONTROL, CASE, EXCLUDED = 0, 1, 2
@@ -36,18 +37,20 @@ class Statuses:
         return table.T
 
 
-def draw_statuses(recipe: Recipe, rng: np.random.Generator) -> Statuses:
+def draw_statuses(recipe: Recipe, population: Population, rng: np.random.Generator) -> Statuses:
     case_counts = recipe.draw_case_counts(rng)
     if recipe.control_groups:
-        return _draw_in_groups(recipe, case_counts, rng)
+        return _draw_in_groups(recipe, population, case_counts, rng)
     return Statuses(
-        cases=[np.sort(rng.choice(recipe.samples, count, replace=False)) for count in case_counts],
+        cases=[np.sort(population.choose(count, rng)) for count in case_counts],
         group=np.zeros(recipe.diagnoses, np.int64),
         barred=np.zeros((1, recipe.samples), np.bool_),
     )
 
 
-def _draw_in_groups(recipe: Recipe, case_counts: NDArray[np.int64], rng: np.random.Generator) -> Statuses:
+def _draw_in_groups(
+    recipe: Recipe, population: Population, case_counts: NDArray[np.int64], rng: np.random.Generator
+) -> Statuses:
     """As with phecodes, the diagnoses of a group have the same controls, and exclude each other's cases.
 
     They share no case. If they did, an association with one would be a weak association with the others.
@@ -67,7 +70,7 @@ def _draw_in_groups(recipe: Recipe, case_counts: NDArray[np.int64], rng: np.rand
     cases: list[NDArray[np.int64]] = []
     barred = np.zeros((recipe.control_groups, recipe.samples), np.bool_)
     for index, count in enumerate(np.minimum(group_cases + further, recipe.samples - 1)):
-        chosen = rng.choice(recipe.samples, count, replace=False)
+        chosen = population.choose(count, rng)
         barred[index, chosen] = True
         cases += map(np.sort, np.split(chosen, np.cumsum(case_counts[group == index]))[:-1])
     return Statuses(cases, group, barred)

@@ -14,9 +14,11 @@ from numpy.typing import DTypeLike, NDArray
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
-    """A vector of numbers or booleans."""
+    """A vector of numbers or booleans, or a matrix as a list for each row."""
     if values.dtype == np.bool_:
         return from_numpy(values.astype(np.uint8)).cast(pa.bool_())
+    if values.ndim == 2:
+        return pa.FixedSizeListArray.from_arrays(from_numpy(values.ravel()), values.shape[1])
     values = np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("="))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
@@ -74,6 +76,8 @@ def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
 
 def numbers(array: pa.Array) -> NDArray[Any]:
     """A read-only view of an array of numbers without nulls."""
+    if pa.types.is_fixed_size_list(array.type):
+        return numbers(array.flatten()).reshape(len(array), array.type.list_size)
     return np.from_dlpack(array)
 
 

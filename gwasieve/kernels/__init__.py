@@ -2,7 +2,8 @@
 
 from gwasieve.kernels.bayes_factor import log_bayes_factor
 from gwasieve.kernels.dense_counting import count_genotypes
-from gwasieve.kernels.exact import Estimate, ExactTest, Interval, estimate, exact_test, interval
+from gwasieve.kernels.exact import estimate, exact_test, interval
+from gwasieve.kernels.tilting import Estimate, ExactTest, Interval
 from gwasieve.kernels.multiplicity import Selection, benjamini_hochberg, fcr_alpha
 from gwasieve.kernels.tables import GenotypeCounts, TwoByTwo, collapse
 

@@ -1,6 +1,6 @@
 """P0: the distribution of the cases' score S when there is no association, given the table's margins.
 
-A null answers for the neighbourhood of the observed score s. `exact` builds every statistic from that alone.
+A null answers for the neighbourhood of the observed score s. `tilting` builds every statistic from that alone.
 """
 
 import math
@@ -14,6 +14,7 @@ from jax import Array, lax
 from gwasieve.kernels.hypergeometric import log_hypergeometric
 from gwasieve.kernels.special import log, log_factorial_curve, reciprocal
 from gwasieve.kernels.tables import Table, TwoByTwo
+from gwasieve.kernels.tilting import Outline
 
 Counts = Sequence[Array]
 
@@ -22,36 +23,22 @@ _SMOOTH_VARIANCE = 3.0  # along that line; from here Laplace's approximation is 
 _LINE_STEPS = 9  # either side of the mode: all but 1e-5 of the sum below that variance
 
 
-class Null(NamedTuple):
+class TableNull(NamedTuple):
     """P0 as seen from a likeliest table with the observed score."""
 
     cases: tuple[Array, ...]  # that table, by score
     controls: tuple[Array, ...]
     log_anchor: Array  # ln of its probability
     slopes: tuple[Array, ...]  # its log odds of being a case at scores 1 and up, less that at score 0
-    below: Array  # s − min S
-    above: Array  # max S − s
-    excess: Array  # has the sign of s − E[S]
-    tilt: Array  # roughly the log odds ratio
-    variance: Array  # roughly that of S under this tilt
+    outline: Outline
 
     @property
     def period(self) -> int:
-        """P0 is smooth along steps of this size. With few heterozygotes, odd and even scores part ways."""
         return len(self.cases) - 1
 
-    @property
-    def has_neck(self) -> Array:
-        """Whether some tilt pinches S to a few values in the middle of its range, as a glut of heterozygotes does."""
-        if self.period == 1:
-            return jnp.zeros_like(self.tilt, bool)
-        none, one, two = (a + b for a, b in zip(self.cases, self.controls, strict=True))
-        return (none * two > 0) & (8 * none * two < one * one)
-
     def log_weight(self, remainder: Array, periods: Array) -> Array:
-        """ln P0(s + remainder + periods · period) − log_anchor, continued smoothly to fractional `periods`."""
         offset = remainder + self.period * periods
-        inside = (offset >= -self.below) & (offset <= self.above)
+        inside = (offset >= -self.outline.below) & (offset <= self.outline.above)
         if self.period == 1:
             return jnp.where(inside, self.log_relative((-offset, offset)), -jnp.inf)
         return jnp.where(inside, _log_line_sum(self, remainder, periods), -jnp.inf)
@@ -65,7 +52,7 @@ class Null(NamedTuple):
         return -jnp.add(curve, sum(slope * more for slope, more in zip(self.slopes, change[1:], strict=True)))
 
 
-def null_of(table: Table) -> Null:
+def null_of(table: Table) -> TableNull:
     """The hypergeometric null of a 2×2 table, or the permutation null of the additive score. Takes floats."""
     cases, controls = table.classes
     if isinstance(table, TwoByTwo):
@@ -83,20 +70,20 @@ def null_of(table: Table) -> Null:
     ]
     pairs = [(i, j) for j in range(len(cases)) for i in range(j)]
     spread = sum((j - i) ** 2 * weights[i] * weights[j] for i, j in pairs)
-    return Null(
-        cases=tuple(cases),
-        controls=tuple(controls),
-        log_anchor=log_anchor,
-        slopes=tuple(logit - logits[0] for logit in logits[1:]),
-        below=_room_to_rise(controls, cases),
-        above=_room_to_rise(cases, controls),
+    sizes = [a + b for a, b in zip(cases, controls, strict=True)]
+    outline = Outline(
+        below=room_to_rise(controls, cases),
+        above=room_to_rise(cases, controls),
         excess=jnp.asarray(sum((j - i) * (cases[j] * controls[i] - cases[i] * controls[j]) for i, j in pairs)),
         tilt=jnp.divide(sum((j - i) * weights[i] * weights[j] * (logits[j] - logits[i]) for i, j in pairs), spread),
         variance=jnp.asarray(spread / sum(weights)),
+        # A glut of heterozygotes makes one: S lingers where every case is heterozygous.
+        has_neck=(sizes[0] * sizes[-1] > 0) & (8 * sizes[0] * sizes[-1] < sum(sizes[1:-1]) ** 2),
     )
+    return TableNull(tuple(cases), tuple(controls), log_anchor, tuple(x - logits[0] for x in logits[1:]), outline)
 
 
-def _room_to_rise(group: Counts, others: Counts) -> Array:
+def room_to_rise(group: Counts, others: Counts) -> Array:
     """At each step between scores, members of `group` below it can swap with `others` above it."""
     return jnp.asarray(sum(jnp.minimum(sum(group[:step]), sum(others[step:])) for step in range(1, len(group))))
 
@@ -136,7 +123,7 @@ def _line_mode(cases: Counts, controls: Counts, low: Array, high: Array, halving
 
 
 @jax.jit
-def _log_line_sum(null: Null, parity: Array, pairs: Array) -> Array:
+def _log_line_sum(null: TableNull, parity: Array, pairs: Array) -> Array:
     """Sum over all genotype tables whose score is s + parity + 2·pairs. They lie on a line, and few of them matter."""
     start = (-parity - pairs, parity + jnp.zeros_like(pairs), pairs)
     cases, controls = _moved(null.cases, null.controls, start)

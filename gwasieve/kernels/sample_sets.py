@@ -5,74 +5,92 @@ once, and controls mostly come by subtraction.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax import lax
 from numpy.typing import NDArray
 
 from gwasieve.kernels.tables import GenotypeCounts
 
-_EVERYONE = 0  # the first set: all who are a case or control of anything
+BitRows = NDArray[np.uint8]
+
 
 
 class SetLayout(NamedTuple):
-    """For each diagnosis, how its cases and controls follow from the sets."""
+    """How the cases and controls of each stratum and diagnosis follow from the sets. Fields are (strata, diagnoses).
 
-    case_flipped: Any  # set 1 + d holds everyone but the cases of diagnosis d, rather than those cases
-    group_set: Any  # its controls, or its cases and controls together
+    The sets are each stratum, the cases by stratum and diagnosis, and then the groups.
+    """
+
+    case_flipped: Any  # the set holds all of the stratum but the cases, rather than the cases
+    group_set: Any  # the controls, or the cases and controls together; None if that is always the whole stratum
     group_flipped: Any
     group_has_cases: Any
 
-    def every_table(self, counts: Any) -> GenotypeCounts:
+    def tables_in(self, counts: Any, stratum: Any) -> GenotypeCounts:
         """(diagnoses, markers) tables, from counts of shape (sets, 3, markers)."""
-        diagnoses = len(self.group_set)
-        # Without exclusions every group is everyone, and a copy of the counts can be spared.
-        groups = counts[self.group_set] if len(counts) > 1 + diagnoses else counts[:1]
-        sets = (counts[:1], counts[1 : 1 + diagnoses], groups)
-        return self._combine((slice(None), None), *([each[:, copies] for copies in range(3)] for each in sets))
+        strata, diagnoses = self.case_flipped.shape
+        whole = lax.dynamic_slice_in_dim(counts, stratum, 1)
+        cases = lax.dynamic_slice_in_dim(counts, strata + stratum * diagnoses, diagnoses)
+        sets = (whole, cases, whole if self.group_set is None else counts[self.group_set[stratum]])
+        return self._combine((stratum, slice(None), None), *([x[:, copies] for copies in range(3)] for x in sets))
 
     def tables_at(self, counts: Any, diagnosis: Any, marker: Any) -> GenotypeCounts:
-        sets = (_EVERYONE, 1 + diagnosis, self.group_set[diagnosis])
-        return self._combine(diagnosis, *(counts[each, :, marker].T for each in sets))
+        """(cells, strata) tables."""
+        strata, diagnoses = self.case_flipped.shape
+        stratum, diagnosis, marker = np.arange(strata), diagnosis[:, None], marker[:, None]
+        groups = stratum if self.group_set is None else self.group_set[stratum, diagnosis]
+        sets = (stratum, strata + stratum * diagnoses + diagnosis, groups)
+        return self._combine((stratum, diagnosis), *([counts[x, copies, marker] for copies in range(3)] for x in sets))
 
-    def _combine(self, diagnosis: Any, everyone: Any, case_sets: Any, groups: Any) -> GenotypeCounts:
+    def _combine(self, at: Any, whole: Any, case_sets: Any, groups: Any) -> GenotypeCounts:
         def side(counted: Any, flipped: Any, copies: int) -> Any:
-            return counted[copies] + flipped[diagnosis] * (everyone[copies] - 2 * counted[copies])
+            return counted[copies] + flipped[at] * (whole[copies] - 2 * counted[copies])
 
         cases = [side(case_sets, self.case_flipped, copies) for copies in range(3)]
         groups = [side(groups, self.group_flipped, copies) for copies in range(3)]
-        controls = [group - self.group_has_cases[diagnosis] * own for group, own in zip(groups, cases, strict=True)]
+        controls = [group - self.group_has_cases[at] * own for group, own in zip(groups, cases, strict=True)]
         return GenotypeCounts(*cases, *controls)
 
 
-def choose_sets(cases: NDArray[np.uint8], controls: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], SetLayout]:
-    """The sets' members and the layout, from bit rows of each diagnosis's cases and controls."""
-    everyone = np.bitwise_or.reduce(cases, axis=0) | np.bitwise_or.reduce(controls, axis=0)
-    people = _size(everyone)
-    groups = {everyone.tobytes(): _EVERYONE}
+def choose_sets(cases: BitRows, controls: BitRows, strata: BitRows) -> tuple[list[bytes], SetLayout]:
+    """The sets' members and the layout, from bit rows of each diagnosis's cases and controls, and of each stratum."""
+    first_group = len(strata) * (1 + len(cases))
+    case_sets: list[bytes] = []
+    groups: dict[bytes, int] = {}
+    rows = []
+    for stratum, whole in enumerate(strata):
+        for own, group, has_cases in _cheapest_groups(cases & whole, controls & whole, _size(whole)):
+            case_set, case_flipped = _smaller_side(own, whole)
+            group_set, group_flipped = _smaller_side(group, whole)
+            index = stratum if group_set == whole.tobytes() else groups.setdefault(group_set, first_group + len(groups))
+            case_sets.append(case_set)
+            rows.append((case_flipped, index, group_flipped, has_cases))
+    layout = SetLayout(*np.array(rows, np.int32).T.reshape(4, len(strata), len(cases)).copy())
+    members = [*map(bytes, strata), *case_sets, *groups]
+    return members, layout if groups else layout._replace(group_set=None)
 
-    def smaller_side(members: NDArray[np.uint8]) -> tuple[bytes, bool]:
-        flipped = people > _size(members) > people / 2
-        return (everyone & ~members if flipped else members).tobytes(), flipped
 
+def _cheapest_groups(cases: BitRows, controls: BitRows, people: int) -> Iterator[tuple[BitRows, BitRows, bool]]:
+    """For each diagnosis: its cases, the group to count, and whether that includes them."""
     # Hashes only steer the cost: a collision cannot change a count.
     sharers = Counter(hash(group.tobytes()) for a, b in zip(cases, controls, strict=True) for group in (b, a | b))
 
-    def cost(group: NDArray[np.uint8]) -> float:
+    def cost(group: BitRows) -> float:
         size = _size(group)
         return min(size, people - size) / sharers[hash(group.tobytes())]
 
-    case_sets, rows = [], []
     for own, others in zip(cases, controls, strict=True):
         has_cases = cost(own | others) <= cost(others)
-        case_set, case_flipped = smaller_side(own)
-        group, group_flipped = smaller_side(own | others if has_cases else others)
-        case_sets.append(case_set)
-        rows.append((case_flipped, groups.setdefault(group, len(cases) + len(groups)), group_flipped, has_cases))
-    first, *rest = groups
-    members = np.frombuffer(b"".join([first, *case_sets, *rest]), np.uint8).reshape(-1, len(everyone))
-    return members, SetLayout(*np.array(rows, np.int32).T.copy())
+        yield own, own | others if has_cases else others, has_cases
 
 
-def _size(members: NDArray[np.uint8]) -> int:
+def _smaller_side(members: BitRows, whole: BitRows) -> tuple[bytes, bool]:
+    flipped = _size(whole) > _size(members) > _size(whole) / 2
+    return (whole & ~members if flipped else members).tobytes(), flipped
+
+
+def _size(members: BitRows) -> int:
     return int(np.bitwise_count(members).sum(dtype=np.int32))

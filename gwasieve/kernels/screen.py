@@ -5,10 +5,13 @@ bin cannot have a small p-value, and needs no exact test.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from numpy.typing import NDArray
 
 from gwasieve.kernels.special import divergence, reciprocal
@@ -17,6 +20,7 @@ from gwasieve.kernels.tables import Table
 BINS = 256
 UNTESTED = 0  # in both kinds of bin: the null has only one value
 _DEVIANCE_STEP = 0.25
+_TINY = 1e-12  # stands in for a count of zero under a logarithm
 _TOO_DISCRETE = 1  # the score bin of cells whose null variance is below:
 _LEAST_VARIANCE = 10
 _SCORE_BINS = BINS - 2
@@ -27,35 +31,111 @@ _FEWEST_FOR_INFLATION = 100
 P_FLOOR = np.array([*(math.erfc(math.sqrt(b * _DEVIANCE_STEP / 2)) for b in range(BINS - 1)), 0.0])
 
 
-def screen(table: Table) -> Array:
-    """For tables of integer counts, the evidence bin plus BINS times the score bin, as uint16.
+class _Layer(NamedTuple):
+    """A table in float32, with its first two moments under the null."""
 
-    It is one array because XLA would compute the shared terms again for a second. Float32 serves, with a margin that
-    keeps the bound true.
+    cases: list[Array]
+    controls: list[Array]
+    excesses: list[Array]  # cases less their expectation, by class
+    score: Array  # s − E[S]
+    variance: Array
+
+    @classmethod
+    def of(cls, table: Table) -> "_Layer":
+        cases, controls = ([jnp.asarray(count).astype(jnp.float32) for count in row] for row in table.classes)
+        case_total, control_total = _total(cases), _total(controls)
+        share = reciprocal(jnp.maximum(case_total + control_total, 1))
+        shares = [(a + b) * share for a, b in zip(cases, controls, strict=True)]
+        pairs = [(i, j) for j in range(len(cases)) for i in range(j)]
+        # From cross products: observed minus expected would cancel in a class that holds nearly everyone.
+        crosses = {(i, j): (cases[j] * controls[i] - cases[i] * controls[j]) * share for i, j in pairs}
+        excesses = [_total([x if k == j else -x for (i, j), x in crosses.items() if k in (i, j)]) for k in range(len(cases))]
+        spread = _total([(j - i) ** 2 * shares[i] * shares[j] for i, j in pairs])
+        variance = spread * case_total * control_total * reciprocal(jnp.maximum(case_total + control_total - 1, 1))
+        return cls(cases, controls, excesses, _total([(j - i) * crosses[i, j] for i, j in pairs]), variance)
+
+    def expected(self) -> list[tuple[Array, Array]]:
+        """Cases and controls, by class."""
+        totals = _total(self.cases), _total(self.controls)
+        share = reciprocal(jnp.maximum(totals[0] + totals[1], 1))
+        sizes = (a + b for a, b in zip(self.cases, self.controls, strict=True))
+        return [(size * share * totals[0], size * share * totals[1]) for size in sizes]
+
+    def deviance(self) -> Array:
+        terms = [
+            divergence(count + _TINY, mean + _TINY, sign * excess).half_deviance
+            for *counts, means, excess in zip(self.cases, self.controls, self.expected(), self.excesses, strict=True)
+            for count, mean, sign in zip(counts, means, (1, -1), strict=True)
+        ]
+        return 2 * _total(terms)
+
+    def deviance_at(self, score: Array) -> Array:
+        """Of one table with these margins and this s − E[S], and so at least the likeliest one's. inf if it has none."""
+        sizes = [a + b for a, b in zip(self.cases, self.controls, strict=True)]
+        leanings = [size * _total([(k - i) * other for i, other in enumerate(sizes)]) for k, size in enumerate(sizes)]
+        scale = score * reciprocal(_total([k * leaning for k, leaning in enumerate(leanings)]) + _TINY)
+        terms = [
+            jnp.where(count >= 0, divergence(jnp.abs(count) + _TINY, mean + _TINY, excess).half_deviance, jnp.inf)
+            for means, leaning in zip(self.expected(), leanings, strict=True)
+            for mean, excess in zip(means, (scale * leaning, -scale * leaning), strict=True)
+            for count in [mean + excess]
+        ]
+        return 2 * _total(terms)
+
+
+def _total(terms: list[Array]) -> Array:
+    return sum(terms[1:], terms[0])
+
+
+def bins_of(deviance: Array, score: Array, variance: Array) -> Array:
+    """The evidence bin plus BINS times the score bin, as uint16: XLA would compute a second array from scratch.
+
+    The deviance gets a margin for float32.
     """
-    cases, controls = ([jnp.asarray(count).astype(jnp.float32) for count in row] for row in table.classes)
-    sizes = [a + b for a, b in zip(cases, controls, strict=True)]
-    case_total, control_total = sum(cases[1:], cases[0]), sum(controls[1:], controls[0])
-    share = reciprocal(jnp.maximum(case_total + control_total, 1))
-    pairs = [(i, j) for j in range(len(sizes)) for i in range(j)]
-    # Excesses come from cross products: observed minus expected would cancel in a class that holds nearly everyone.
-    crosses = {(i, j): (cases[j] * controls[i] - cases[i] * controls[j]) * share for i, j in pairs}
-
-    half_deviance = jnp.zeros_like(share)
-    for k, size in enumerate(sizes):
-        excess = sum(cross if k == j else -cross for (i, j), cross in crosses.items() if k in (i, j))
-        for observed, total, sign in ((cases[k], case_total, 1), (controls[k], control_total, -1)):
-            half_deviance += divergence(observed + 1e-12, size * share * total + 1e-12, sign * excess).half_deviance
-    evidence = 1 + jnp.clip((half_deviance * 2.002 + 0.02) / _DEVIANCE_STEP, 0, BINS - 2).astype(jnp.int32)
-
-    score = sum((j - i) * crosses[i, j] for i, j in pairs)
-    spread = sum((j - i) ** 2 * (sizes[i] * share) * (sizes[j] * share) for i, j in pairs)
-    variance = spread * case_total * control_total * reciprocal(jnp.maximum(case_total + control_total - 1, 1))
+    evidence = 1 + jnp.clip((deviance * 1.001 + 0.02) / _DEVIANCE_STEP, 0, BINS - 2).astype(jnp.int32)
     position = score**2 / (score**2 + _MEDIAN_CHI_SQUARE * variance + 1e-30)  # ½ at the null's median
     score_bin = 2 + jnp.minimum(position * _SCORE_BINS, _SCORE_BINS - 1).astype(jnp.int32)
     score_bin = jnp.where(variance < _LEAST_VARIANCE, _TOO_DISCRETE, score_bin)
-
     return jnp.where(variance > 0, evidence + BINS * score_bin, UNTESTED).astype(jnp.uint16)
+
+
+def is_testable(table: Table) -> Array:
+    return _Layer.of(table).variance > 0
+
+
+def screen(table: Table) -> Array:
+    """The bins of tables of integer counts."""
+    layer = _Layer.of(table)
+    return bins_of(layer.deviance(), layer.score, layer.variance)
+
+
+def screen_strata(table_in: Callable[[Array], Table], strata: int) -> Array:
+    """The bins of cells that have a table in each stratum.
+
+    The strata's summed deviance is a bound but a loose one, with degrees of freedom for each. So is the deviance under
+    a common odds ratio if, with three classes, the score is first moved a step outwards. Sharing the score among the
+    strata by their variances overstates that only slightly, and needs no fitting.
+    """
+
+    def summed(terms: Callable[[_Layer], Any]) -> Any:
+        def add(stratum: Array, totals: Any) -> Any:
+            return jax.tree.map(jnp.add, totals, terms(_Layer.of(table_in(stratum))))
+
+        shapes = jax.eval_shape(lambda: terms(_Layer.of(table_in(jnp.int32(0)))))
+        return lax.fori_loop(0, strata, add, jax.tree.map(jnp.zeros_like, shapes))
+
+    deviance, score, variance = summed(lambda layer: (layer.deviance(), layer.score, layer.variance))
+
+    def common(layer: _Layer) -> Array:
+        step = (len(layer.cases) - 2) * jnp.sign(score)
+        return layer.deviance_at((score + step) * (layer.variance / jnp.maximum(variance, _TINY)))
+
+    return bins_of(jnp.minimum(deviance, summed(common)), score, variance)
+
+
+def bin_at(z: float) -> int:
+    """The evidence bin of a signed root of the deviance."""
+    return 1 + int(min(max(z, 0) ** 2 / _DEVIANCE_STEP, BINS - 2))
 
 
 def inflation(score_counts: NDArray[np.int64]) -> NDArray[np.float64]:

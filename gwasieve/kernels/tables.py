@@ -1,6 +1,7 @@
 """The two kinds of table that a cell can have, and the genetic models that turn one into the other."""
 
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -42,7 +43,13 @@ class GenotypeCounts(NamedTuple):
 
 
 Table = TwoByTwo | GenotypeCounts
-AnyTable = TypeVar("AnyTable", TwoByTwo, GenotypeCounts)
+
+
+def from_classes(cases: Sequence[Any], controls: Sequence[Any]) -> Table:
+    """The inverse of `classes`."""
+    if len(cases) == 3:
+        return GenotypeCounts(*cases, *controls)
+    return TwoByTwo(cases[1], cases[0] + cases[1], controls[1], controls[0] + controls[1])
 
 
 def collapse(table: Table, model: Model) -> TwoByTwo:

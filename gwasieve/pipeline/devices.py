@@ -26,6 +26,9 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
+_GPU_ROWS = 1 << 15
+
+
 def choose_device(name: str) -> jax.Device:
     try:
         return jax.local_devices(backend=None if name == "auto" else name)[0]
@@ -58,6 +61,11 @@ class Kernel:
                         self._executables[signature] = self._load(device, signature, arguments, static)
             return self._executables[signature](*arguments)
 
+    def map(self, device: jax.Device, columns: Any, *shared: Any, size: int = 128, **static: Any) -> Any:
+        """Apply to vectors of any length. On a CPU, `size` rows should keep the working arrays in the core's cache."""
+        rows = size if device.platform == "cpu" else _GPU_ROWS
+        return in_batches(lambda some: self(device, some, *shared, **static), columns, rows)
+
     def lower(self, device: jax.Device, *arguments: Any, **static: Any) -> jax.stages.Lowered:
         with (
             jax.enable_x64(self._x64),
@@ -72,7 +80,7 @@ class Kernel:
         if folder := cache_folder():
             libraries = jax.__version__, jaxlib.__version__, sys.version, os.environ.get("XLA_FLAGS")
             setting = source_stamp(), libraries, device.device_kind, device.client.platform_version
-            path = folder / "jax" / digest([repr((self._function.__name__, signature, setting)).encode()])
+            path = folder / "jax" / digest([repr((self._function.__module__, self._function.__name__, signature, setting)).encode()])
             with suppress(Exception):  # absent or damaged: compile it again
                 stored = path.read_bytes()
                 if stored[:32].decode() == digest([stored[32:]]):
@@ -93,7 +101,7 @@ def in_batches(function: Callable[[Any], Any], columns: Any, size: int) -> Any:
     """Apply a function of fixed shape to a tree of vectors, and bring the results to the host."""
     length = len(jax.tree.leaves(columns)[0])
     end = max(size, length + -length % size)  # even no rows take one call, which gives the results their types
-    padded = jax.tree.map(lambda column: np.append(column, np.zeros(end - length, column.dtype)), columns)
+    padded = jax.tree.map(lambda column: np.concatenate([column, np.zeros((end - length, *column.shape[1:]), column.dtype)]), columns)
     results = [
         jax.device_get(function(jax.tree.map(lambda column, at=at: column[at : at + size], padded)))
         for at in range(0, end, size)

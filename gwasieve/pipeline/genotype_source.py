@@ -1,125 +1,179 @@
 """Blocks of cells from genotypes and diagnoses."""
 
+import json
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gwasieve.errors import InputError
 from gwasieve.io.arrays import empty_table, from_numpy, strings
-from gwasieve.io.genotypes import ALL_MISSING, MARKER_SCHEMA, Inheritance
-from gwasieve.io.matching import same_samples
-from gwasieve.kernels.sample_sets import SetLayout, choose_sets
+from gwasieve.io.cohort import MALE
+from gwasieve.io.fingerprints import contents_of, digest
+from gwasieve.io.genotypes import MARKER_SCHEMA, Inheritance
+from gwasieve.io.store import Store
 from gwasieve.kernels.tables import GenotypeCounts, Table
-from gwasieve.pipeline.counters import Counter, make_counter
-from gwasieve.pipeline.inputs import Cohort
-from gwasieve.pipeline.source import Block, Cells, GroupSizes, Span
+from gwasieve.pipeline.adjustment import make_adjustment
+from gwasieve.pipeline.analysis import Analysis
+from gwasieve.pipeline.cohort import Cohort
+from gwasieve.pipeline.components import principal_components
+from gwasieve.pipeline.options import ScanOptions
+from gwasieve.pipeline.panel import Panel
+from gwasieve.pipeline.source import Block, GroupSizes, Span
 
 BLOCK_CELLS = 1 << 19
 BLOCK_BYTES = 1 << 23  # of packed genotypes
 NARROWEST = 512  # markers: the CPU counter's tile
-SEX_LINKED = "on chromosome X or Y, where a test must adjust for sex and this version cannot"
-
-
-def _is_sex_linked(inheritance: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return (inheritance == Inheritance.X) | (inheritance == Inheritance.Y)
-
-
-class SetCounts(NamedTuple):
-    counts: Any  # (sets, 3, markers)
-    layout: SetLayout
-
-    def every_cell(self) -> Cells:
-        return Cells(self.layout.every_table(self.counts), jnp.arange(len(self.layout.group_set))[:, None])
-
-    def cells_at(self, places: Any) -> Cells:
-        diagnosis, marker = jnp.divmod(places, self.counts.shape[-1])
-        return Cells(self.layout.tables_at(self.counts, diagnosis, marker), diagnosis)
+_ORDINARY, _BY_SEX = 0, 1  # the analyses: markers on X and Y get one that also adjusts for sex
 
 
 class GenotypeSource:
     table_type: type[Table] = GenotypeCounts
     identity = pa.schema([("marker_index", pa.int64()), *MARKER_SCHEMA, ("diagnosis", pa.string())])
 
-    def __init__(self, cohort: Cohort, device: jax.Device) -> None:
-        self._files, diagnoses = cohort.files, cohort.diagnoses
-        self._firsts = np.cumsum([0, *(file.markers for file in self._files)])
-        self.diagnoses = strings(diagnoses.names)
-        samples = len(self._files[0].samples)
-        cases, controls = (
-            np.bitwise_count(rows).sum(1, dtype=np.int64) for rows in (diagnoses.cases, diagnoses.controls)
-        )
-        self.group_sizes: GroupSizes | None = GroupSizes(cases, controls, samples - cases - controls)
-        self.facts = {
-            "samples": samples,
-            "samples_matched": diagnoses.matched,
-            "markers": int(self._firsts[-1]),
-            "adjustment": {},
-            "notes": dict(diagnoses.notes),
-        }
-        self.skipped_samples: dict[str, int] = {}
-        sex_linked = sum(int(_is_sex_linked(file.inheritance).sum()) for file in self._files)
-        self.skipped_markers = {SEX_LINKED: sex_linked} if sex_linked else {}
+    def __init__(self, cohort: Cohort, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> None:
+        self._options, self._cohort, sex = options, cohort, _sex_of(cohort)
+        self._panel, self._is_male = Panel(cohort.files, sex == MALE), sex == MALE
+        self.diagnoses = strings(cohort.diagnoses.names)
+        self.skipped_samples, self.skipped_markers = dict(cohort.skipped_samples), dict(cohort.skipped_markers)
+        self.skipped_cells: dict[str, int] = {}
+        included, stratum, matrix = self._comparison(store, device, threads)
+        groups = self._choose_diagnoses(included)
 
-        members, layout = choose_sets(diagnoses.cases, diagnoses.controls)
-        self._layout = jax.device_put(layout, device)
-        self._counters = self._make_counters(members, device)
-        self._row_bytes = -(-samples // 4)
-        widest = min(
-            BLOCK_CELLS // len(cases), BLOCK_BYTES // self._row_bytes, 2 * max(file.markers for file in self._files) - 1
-        )
-        self._width = max(NARROWEST, 1 << max(widest, 1).bit_length() - 1)
-        self.block_bytes = self._width * (self._row_bytes + 12 * len(members) + 64 * len(cases))
-        self._local = threading.local()
-        self.spans = [
-            Span(index, start, stop, cells=(stop - start) * len(cases), blocks=1)
-            for index, file in enumerate(self._files)
-            for start in range(0, file.markers, self._width)
-            for stop in [min(start + self._width, file.markers)]
+        sex_linked = sum(int(self._markers(file, _BY_SEX).sum()) for file in range(len(cohort.files)))
+        adjustments = [make_adjustment(included, stratum, matrix)]
+        if sex_linked and sex[included].any():
+            # Sex joins the strata if there are no covariates, and otherwise the covariates.
+            with_sex = (2 * stratum + self._is_male, matrix) if adjustments[0].design is None and not matrix.size else (stratum, np.column_stack([matrix, self._is_male]))
+            adjustments.append(make_adjustment(included & (sex > 0), *with_sex))
+        elif sex_linked:
+            self.skipped_markers["on chromosome X or Y, and nobody's sex is known"] = sex_linked
+        model: Any = options.model
+        self._analyses = [
+            Analysis(self._panel, adjustment, groups, model, device, store.parts / f"null-{index}.arrow", threads)
+            for index, adjustment in enumerate(adjustments)
         ]
+        self.methods = [analysis.method for analysis in self._analyses]
+        for index in np.flatnonzero(self._analyses[0].separated):
+            self.skipped_diagnoses[index] = "the covariates alone tell its cases from its controls"
+        self.facts = {
+            "samples": self._panel.samples,
+            "samples_matched": cohort.diagnoses.matched,
+            "markers": int(self._panel.firsts[-1]),
+            "adjustment": self._describe_adjustment(adjustments[0].design is None),
+            "notes": dict(cohort.diagnoses.notes),
+        }
 
-    def _make_counters(self, members: NDArray[np.uint8], device: jax.Device) -> list[Counter]:
-        """A counter for each file. Files that list their samples alike share one."""
-        first = self._files[0].samples
-        shared = make_counter(members, len(first), device)
+        sets, longest = max(analysis.sets for analysis in self._analyses), max(file.markers for file in cohort.files)
+        widest = min(BLOCK_CELLS // sets, BLOCK_BYTES // self._panel.row_bytes, 2 * longest - 1)
+        self._width = max(NARROWEST, 1 << max(widest, 1).bit_length() - 1)
+        self.block_bytes = self._width * (self._panel.row_bytes + 20 * sets + 64 * len(self.diagnoses))
+        self._local = threading.local()
+        self.spans = list(self._spans()) or [Span(0, 0, 1, cells=0, blocks=1)]
 
-        def reordered(order: NDArray[np.int32]) -> Counter:
-            rows = [np.packbits(np.unpackbits(row, bitorder="little")[order], bitorder="little") for row in members]
-            return make_counter(np.array(rows), len(first), device)
+    def _comparison(self, store: Store, device: jax.Device, threads: int) -> tuple[NDArray[np.bool_], Any, Any]:
+        """Who is included, and everyone's stratum and covariates."""
+        cohort, given = self._cohort, self._cohort.covariates
+        stratum = given.stratum if given else np.zeros(len(cohort.kept), np.int32)
+        matrix = given.matrix if given else np.empty((len(cohort.kept), 0))
+        included = cohort.kept & (stratum >= 0) & ~np.isnan(matrix).any(1)
+        if not included.any():
+            raise InputError("Every sample lacks a covariate or a stratum. Choose fewer columns, or fill them in.")
+        if lacking := int(cohort.kept.sum() - included.sum()):
+            self.skipped_samples["a covariate or stratum is missing"] = lacking
+        if count := self._options.pcs:
+            genotypes = contents_of([each for file in cohort.files for each in file.fingerprints])
+            key = digest([json.dumps([genotypes, count], sort_keys=True).encode(), np.packbits(cohort.kept)])
+            path = store.parts.parent / "pcs" / f"{key}.arrow"
+            matrix = np.column_stack([matrix, principal_components(self._panel, cohort.kept, count, path, device, threads)])
+        return included, stratum, matrix
 
-        orders = (same_samples(first, file.samples) for file in self._files)
-        return [shared if order is None else reordered(order) for order in orders]
+    def _choose_diagnoses(self, included: NDArray[np.bool_]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        everyone, least = np.packbits(included, bitorder="little"), self._options.min_cases
+        groups = self._cohort.diagnoses.cases & everyone, self._cohort.diagnoses.controls & everyone
+        cases, controls = (np.bitwise_count(rows).sum(1, dtype=np.int64) for rows in groups)
+        self.group_sizes: GroupSizes | None = GroupSizes(cases, controls, len(included) - cases - controls)
+        if (cases < least).all():
+            raise InputError(f"--min-cases {least} leaves no diagnosis: the largest has {cases.max():,} cases. Lower it.")
+        self.skipped_diagnoses = dict.fromkeys(np.flatnonzero(cases < least), f"fewer than {least:,} cases")
+        groups[0][cases < least] = 0
+        return groups
+
+    def _describe_adjustment(self, is_exact: bool) -> dict[str, Any]:
+        given = self._cohort.covariates
+        facts = {
+            "strata": given and list(given.strata_names),
+            "covariates": given and list(given.names),
+            "pcs": self._options.pcs,
+        }
+        if any(facts.values()):
+            facts["stratum_count"] = self._analyses[0].strata if is_exact else given and int(given.stratum.max()) + 1
+            facts["saddlepoint"] = not is_exact
+        return {name: value for name, value in (facts | {"sex_on_x": len(self._analyses) > 1}).items() if value}
+
+    def _markers(self, file: int, analysis: int, stretch: slice = slice(None)) -> NDArray[np.bool_]:
+        kinds = self._cohort.files[file].inheritance[stretch]
+        is_sex_linked = (kinds == Inheritance.X) | (kinds == Inheritance.Y)
+        return self._cohort.chosen_markers[file][stretch] & (is_sex_linked == (analysis == _BY_SEX))
+
+    def _spans(self) -> Iterator[Span]:
+        for analysis in range(len(self._analyses)):
+            for file in range(len(self._cohort.files)):
+                wanted = self._markers(file, analysis)
+                for start in range(0, len(wanted), self._width):
+                    if len(at := start + np.flatnonzero(wanted[start : start + self._width])):
+                        yield Span(file, int(at[0]), int(at[-1]) + 1, len(at) * len(self.diagnoses), 1, analysis)
 
     def blocks(self, span: Span) -> Iterator[Callable[[], Block]]:
         yield partial(self._count, span)
 
     def _count(self, span: Span) -> Block:
         if not hasattr(self._local, "packed"):
-            self._local.packed = np.empty((self._width, self._row_bytes), np.uint8)
-        file, packed = self._files[span.file], self._local.packed[: span.stop - span.start]
-        file.read(span.start, packed)
-        packed[_is_sex_linked(file.inheritance[span.start : span.stop])] = ALL_MISSING
-        counts = self._counters[span.file](packed, self._width)
+            self._local.packed = np.empty((self._width, self._panel.row_bytes), np.uint8)
+        packed, usable = self._local.packed[: span.stop - span.start], np.zeros(self._width, bool)
+        self._panel.read(span.file, span.start, packed)
+        usable[: len(packed)] = self._markers(span.file, span.analysis, slice(span.start, span.stop))
+        data = self._analyses[span.analysis].count(span.file, packed, usable)
+        filtered = self._filter(span, data.counts, usable[: len(packed)])
 
         def cell_numbers(places: NDArray[np.intp]) -> NDArray[np.int64]:
             diagnosis, marker = np.divmod(places, self._width)
-            return (self._firsts[span.file] + span.start + marker) * len(self.diagnoses) + diagnosis
+            return (self._panel.firsts[span.file] + span.start + marker) * len(self.diagnoses) + diagnosis
 
-        return Block(SetCounts(counts, self._layout), span.cells, cell_numbers)
+        return Block(data, span.cells, cell_numbers, filtered)
+
+    def _filter(self, span: Span, counts: Any, usable: NDArray[np.bool_]) -> tuple[int, ...]:
+        """Clear `usable` by each of MARKER_FILTERS, judged on everyone in the analysis, and count what each removes."""
+        options, analysis = self._options, self._analyses[span.analysis]
+        if options.max_missing == 1 and not options.min_mac and not options.min_maf:
+            return 0, 0, 0
+        none, one, two = np.asarray(counts[: analysis.strata]).sum(0)[:, : len(usable)]
+        on_y = self._cohort.files[span.file].inheritance[span.start : span.stop] == Inheritance.Y
+        people = np.where(on_y, (analysis.included & self._is_male).sum(), analysis.included.sum())
+        called, minor, removed = none + one + two, one + 2 * np.minimum(none, two), []
+        for fails in (
+            (people - called) / np.maximum(people, 1) > options.max_missing,
+            minor < options.min_mac,
+            minor / np.maximum(2 * called, 1) < options.min_maf,
+        ):
+            removed.append(int((fails & usable).sum()))
+            usable &= ~fails
+        return tuple(removed)
 
     def describe(self, cells: NDArray[np.int64]) -> pa.Table:
         if not len(cells):
             return empty_table(self.identity)
         marker, diagnosis = np.divmod(cells, len(self.diagnoses))
-        bounds = np.searchsorted(marker, self._firsts)
-        markers = pa.concat_tables(
-            self._files[file].describe(marker[bounds[file] : bounds[file + 1]] - self._firsts[file])
-            for file in np.flatnonzero(np.diff(bounds))
-        )
-        columns = [from_numpy(marker), *markers.columns, self.diagnoses.take(from_numpy(diagnosis))]
+        columns = [from_numpy(marker), *self._panel.describe(marker).columns, self.diagnoses.take(from_numpy(diagnosis))]
         return pa.Table.from_arrays(columns, schema=self.identity)
+
+
+def _sex_of(cohort: Cohort) -> NDArray[np.uint8]:
+    """The tables' word, where they say who is male, and otherwise the genotypes' own record."""
+    given, own = cohort.covariates, np.zeros(len(cohort.kept), np.uint8) if cohort.sex is None else cohort.sex
+    return np.where(given.sex > 0, given.sex, own) if given and given.sex is not None and given.sex_is_male_known else own

@@ -1,11 +1,12 @@
-"""The kernels as a scan uses them: in float64, in batches of one size, from and to NumPy.
+"""A scan's statistics for any of its cells, in float64, from and to NumPy.
 
 A cell's numbers always come from the same compiled code, so they cannot depend on which cells it is grouped with.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -13,11 +14,8 @@ from numpy.typing import NDArray
 
 from gwasieve import kernels
 from gwasieve.kernels.tables import Model, Table, collapse, table_to_test
-from gwasieve.pipeline.devices import Kernel, in_batches
+from gwasieve.pipeline.devices import Kernel
 from gwasieve.pipeline.source import Columns
-
-_CPU_BATCH = 128  # a batch's working arrays stay in the core's cache
-_GPU_BATCH = 1 << 15
 
 
 class Evidence(NamedTuple):
@@ -30,16 +28,52 @@ def p_values(neg_log10_p: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.power(10.0, -np.ascontiguousarray(neg_log10_p))
 
 
-def _evidence(table: Table, *, model: Model, prior: tuple[float, float]) -> Evidence:
-    test = kernels.exact_test(table_to_test(table, model))
-    crude = kernels.log_bayes_factor(*collapse(table, model), prior=prior)
-    logs = (abs(test.log_p), test.log_bayes_factor if model == "additive" else crude, crude)
-    return Evidence(*(value / math.log(10) for value in logs))
+class Method(Protocol):
+    """Inference under one kind of null."""
+
+    candidates_for_top: int  # about how many cells pass the screen for each whose p-value is as small
+    margin: float  # in z, by which a cell's screen may fall short of its test
+
+    def test(self, cells: Columns) -> kernels.ExactTest: ...
+
+    def estimate(self, cells: Columns) -> kernels.Estimate: ...
+
+    def interval(self, cells: Columns, alpha: float) -> kernels.Interval: ...
 
 
-_EVIDENCE = Kernel(_evidence, x64=True)
-_ESTIMATE = Kernel(kernels.estimate, x64=True)
-_INTERVAL = Kernel(kernels.interval, x64=True)
+_TEST, _ESTIMATE, _INTERVAL = (Kernel(f, x64=True) for f in (kernels.exact_test, kernels.estimate, kernels.interval))
+
+
+def _crude_factor(table: Table, *, prior: tuple[float, float]) -> jax.Array:
+    return kernels.log_bayes_factor(*table, prior=prior)
+
+
+_CRUDE_FACTOR = Kernel(_crude_factor, x64=True)
+
+
+def table_of(table_type: type[Table], cells: Columns) -> Table:
+    return table_type(*(cells[name] for name in table_type._fields))
+
+
+@dataclass(frozen=True)
+class Unadjusted:
+    table_type: type[Table]
+    model: Model
+    device: jax.Device
+    margin: float = 0.0
+    candidates_for_top: int = 12
+
+    def _table(self, cells: Columns) -> Table:
+        return table_to_test(table_of(self.table_type, cells), self.model)
+
+    def test(self, cells: Columns) -> kernels.ExactTest:
+        return _TEST.map(self.device, self._table(cells))
+
+    def estimate(self, cells: Columns) -> kernels.Estimate:
+        return _ESTIMATE.map(self.device, self._table(cells))
+
+    def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
+        return _INTERVAL.map(self.device, self._table(cells), np.float64(alpha))
 
 
 @dataclass(frozen=True)
@@ -48,30 +82,30 @@ class Statistics:
     model: Model
     prior: tuple[float, float]
     device: jax.Device
+    methods: list[Method]  # by the cells' `analysis`
 
-    @property
-    def is_two_by_two(self) -> bool:
-        return self.model != "additive"
-
-    @property
-    def _batch(self) -> int:
-        return _CPU_BATCH if self.device.platform == "cpu" else _GPU_BATCH
+    def is_plain(self, analysis: int) -> bool:
+        """Whether its cells are single 2×2 tables, whose Bayes factor is Press's own."""
+        return self.model != "additive" and isinstance(self.methods[analysis], Unadjusted)
 
     def table(self, cells: Columns) -> Table:
-        return self.table_type(*(cells[name] for name in self.table_type._fields))
+        return table_of(self.table_type, cells)
 
     def evidence(self, cells: Columns) -> Evidence:
-        table = self.table(cells)
-        return in_batches(
-            lambda some: _EVIDENCE(self.device, some, model=self.model, prior=self.prior), table, self._batch
-        )
+        log_p, log_factor = self._by_analysis(cells, lambda method, some: method.test(some))
+        crude = _CRUDE_FACTOR.map(self.device, collapse(self.table(cells), self.model), prior=self.prior, size=4096)
+        is_plain = np.array(list(map(self.is_plain, range(len(self.methods)))))[cells["analysis"]]
+        return Evidence(*(x / math.log(10) for x in (abs(log_p), np.where(is_plain, crude, log_factor), crude)))
 
     def estimate(self, cells: Columns) -> kernels.Estimate:
-        table = self.table(cells)
-        return in_batches(lambda some: _ESTIMATE(self.device, some), table_to_test(table, self.model), self._batch)
+        return kernels.Estimate(*self._by_analysis(cells, lambda method, some: method.estimate(some)))
 
     def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
-        table = self.table(cells)
-        return in_batches(
-            lambda some: _INTERVAL(self.device, some, np.float64(alpha)), table_to_test(table, self.model), self._batch
-        )
+        return kernels.Interval(*self._by_analysis(cells, lambda method, some: method.interval(some, alpha)))
+
+    def _by_analysis(self, cells: Columns, infer: Callable[[Method, Columns], Any]) -> NDArray[np.float64]:
+        pairs = np.empty((2, len(cells["cell"])))
+        for analysis, method in enumerate(self.methods):
+            if (chosen := cells["analysis"] == analysis).any():
+                pairs[:, chosen] = infer(method, {name: column[chosen] for name, column in cells.items()})
+        return pairs

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 
 from gwasieve.errors import InputError
 from gwasieve.io.matching import FAMILY_NAMES, plain_name
+from gwasieve.io.sex import SEX_NAMES
 from gwasieve.io.table import Table, listing
 
-SEX_NAMES = {"sex", "gender", "geneticsex", "reportedsex", "sexatbirth", "male", "female", "ismale", "isfemale"}
 NEVER_SCANNED = {"iid", "pat", "mat", "sid", *FAMILY_NAMES, *SEX_NAMES}
 
 

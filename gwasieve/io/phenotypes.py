@@ -1,8 +1,7 @@
 """Read diagnoses from a wide table: one row a person, one column a diagnosis."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,8 @@ from gwasieve.io.cohort import Diagnoses, Samples
 from gwasieve.io.columnar import MemoryTable
 from gwasieve.io.diagnosis_choice import choose_columns
 from gwasieve.io.header import HeaderRule
-from gwasieve.io.matching import IdColumns, find_id_columns, is_id_name, match_rows
+from gwasieve.io.matching import IdColumns, find_id_columns, match_rows
+from gwasieve.io.people import id_rule, require_row_a_sample
 from gwasieve.io.sources import open_table
 from gwasieve.io.status import Status, batch_codes, column_codes
 from gwasieve.io.status_grid import PLANES, StatusGrid, pack_codes
@@ -39,7 +39,7 @@ def read_phenotypes(
     named in `covariates` are never scanned. Samples without a row are excluded, and rows without a sample ignored.
     """
     given_coding = parse_coding(coding)
-    table = open_table(source, HeaderRule(partial(is_id_name, id_column=id_column), _plink_names), MEMORY_ORIGIN)
+    table = open_table(source, phenotype_rule(id_column), MEMORY_ORIGIN)
     id_columns = find_id_columns(table, id_column)
     reserved = {*id_columns.positions, *(column for column, name in enumerate(table.names) if name in covariates)}
     choice = choose_columns(table, diagnoses, reserved)
@@ -49,18 +49,23 @@ def read_phenotypes(
     return WideTable(table, choice, grid, rows.lines, sample_of_row).diagnoses(len(samples), given_coding)
 
 
+def phenotype_rule(id_column: str | None) -> HeaderRule:
+    return replace(id_rule(id_column), implied_names=_plink_names)
+
+
 def diagnoses_from_columns(
-    source: object, sample_count: int, *, diagnoses: Sequence[str] | None = None, coding: str | None = None
+    source: object,
+    sample_count: int,
+    *,
+    diagnoses: Sequence[str] | None = None,
+    coding: str | None = None,
+    covariates: Collection[str] = (),
 ) -> Diagnoses:
     """Read a DataFrame, Arrow table, dict of columns or array whose rows are already in the genotypes' order."""
     given_coding = parse_coding(coding)
     table = MemoryTable(source, MEMORY_ORIGIN)
-    choice = choose_columns(table, diagnoses, reserved=())
-    if table.row_count != sample_count:
-        raise InputError(
-            f"{table.origin} has {table.row_count:,} rows, but the genotypes have {sample_count:,} samples. "
-            "Give one row a sample, in the same order."
-        )
+    choice = choose_columns(table, diagnoses, [column for column, name in enumerate(table.names) if name in covariates])
+    require_row_a_sample(table, table.row_count, sample_count)
     rows = _read_rows(table, choice.columns, None)
     grid = StatusGrid(rows.planes, len(choice.columns))
     return WideTable(table, choice, grid, rows.lines, np.arange(sample_count)).diagnoses(sample_count, given_coding)

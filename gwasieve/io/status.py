@@ -25,8 +25,9 @@ class Status(IntEnum):
     OTHER = 6
 
 
+MISSING_WORDS = ("", ".", "-9", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "missing")
 SPELLINGS = {
-    **dict.fromkeys(["", ".", "-9", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "missing"], Status.MISSING),
+    **dict.fromkeys(MISSING_WORDS, Status.MISSING),
     **dict.fromkeys(["false", "f", "no", "n", "control", "unaffected"], Status.CONTROL),
     **dict.fromkeys(["true", "t", "yes", "y", "case", "affected"], Status.CASE),
     "0": Status.ZERO,

@@ -1,14 +1,18 @@
-"""Which columns of a wide table are meant by --diagnoses."""
+"""Which columns, codes or labels are meant by --diagnoses."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
 from gwasieve.io.matching import FAMILY_NAMES, plain_name
 from gwasieve.io.sex import SEX_NAMES
 from gwasieve.io.table import Table, listing
 
+MOST_STATUSES = 10**11  # diagnoses times samples; they take two bits each
 NEVER_SCANNED = {"iid", "pat", "mat", "sid", *FAMILY_NAMES, *SEX_NAMES}
 
 
@@ -37,7 +41,7 @@ def choose_columns(table: Table, diagnoses: Sequence[str] | None, reserved: Coll
     by_name: dict[str, int] = {name: column for column, name in eligible.items()}
     named: set[int] = set()
     wants_all = False
-    for term in map(str.strip, map(str, [diagnoses] if isinstance(diagnoses, str) else diagnoses)):
+    for term in _terms(diagnoses):
         if term in by_name:
             named.add(by_name[term])
         elif term == "all":
@@ -52,3 +56,32 @@ def choose_columns(table: Table, diagnoses: Sequence[str] | None, reserved: Coll
         raise InputError(f"{table.origin}: --diagnoses names nothing. {choices}")
     optional = frozenset(eligible.keys() - named if wants_all else ())
     return Choice(sorted(named | optional), optional, is_explicit=True)
+
+
+def choose_names(
+    names: Sequence[str], diagnoses: Sequence[str] | None, origin: str, also_known: Collection[str] = ()
+) -> list[str]:
+    """Sorted. Those `also_known` have no cases, and are chosen only by their exact name."""
+    present = set(names)
+    chosen: set[str] = set()
+    for term in ["all"] if diagnoses is None else _terms(diagnoses) or [""]:
+        if term in present or term in also_known:
+            chosen.add(term)
+        elif found := [name for name in names if term == "all" or fnmatchcase(name, term)]:
+            chosen.update(found)
+        else:
+            raise InputError(f'{origin}: --diagnoses "{term}" matches no diagnosis. The choices are: {listing(names)}.')
+    return sorted(chosen)
+
+
+def empty_bit_rows(diagnoses: int, samples: int, origin: str) -> NDArray[np.uint8]:
+    if diagnoses * samples > MOST_STATUSES:
+        raise InputError(
+            f"{origin} gives {diagnoses:,} diagnoses for {samples:,} samples. The limit for their product is "
+            f"{MOST_STATUSES:,}: split them among scans with --diagnoses."
+        )
+    return np.zeros((diagnoses, -(-samples // 8)), np.uint8)
+
+
+def _terms(diagnoses: Sequence[str]) -> list[str]:
+    return [str(term).strip() for term in ([diagnoses] if isinstance(diagnoses, str) else diagnoses)]

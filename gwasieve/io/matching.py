@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import as_text, positions_in, strings, to_mask
+from gwasieve.io.arrays import as_text, from_numpy, positions_in, strings, to_mask
 from gwasieve.io.cohort import Samples
 from gwasieve.io.table import Batch, Table, listing
 
@@ -22,6 +23,8 @@ INDIVIDUAL_NAMES = (
     {"grid", "researchid", "recordid", "studyid", "samplename", *_PEOPLE},
 )
 FAMILY_NAMES = {"fid", "famid", "familyid"}
+LEADING_ZEROS = r"(^|[\t_])0+(\d+)\b"
+ROUNDED = r"(^|\t)\d[.,]\d+[eE]\+\d\d$"
 
 
 def plain_name(name: str) -> str:
@@ -32,6 +35,12 @@ def plain_name(name: str) -> str:
 def is_id_name(name: str, id_column: str | None) -> bool:
     given = {plain_name(id_column or "")} - {""}
     return plain_name(name) in given.union(*INDIVIDUAL_NAMES)
+
+
+class Lines(Protocol):
+    """The line of each row."""
+
+    def __getitem__(self, row: int, /) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -77,9 +86,7 @@ def find_id_columns(table: Table, id_column: str | None) -> IdColumns:
     return columns
 
 
-def match_rows(
-    table: Table, columns: IdColumns, ids: pa.Table, lines: NDArray[np.int64], samples: Samples
-) -> NDArray[np.int32]:
+def match_rows(table: Table, columns: IdColumns, ids: pa.Table, lines: Lines, samples: Samples) -> NDArray[np.int32]:
     """For each row, the position of its sample, or -1. Several rows may have the same sample."""
     people = _composed(Samples(table.origin, *(column.combine_chunks() for column in ids.columns)))
     samples = _composed(samples)
@@ -92,6 +99,7 @@ def match_rows(
             f"column {table.names[columns.individual] or 1}; the second has {_examples(sample_keys)}. IDs are compared "
             "as text, so mind leading zeros and case, or name another column with --id-column."
         )
+    _refuse_lost_digits(table, columns, lines, row_keys, sample_keys, matches)
     first = positions_in(sample_keys, sample_keys)
     for row in np.flatnonzero(np.isin(matches, first[first != np.arange(len(first))]))[:1]:
         remedy = "Add an FID column" if samples.family and not people.family else "Give each sample its own ID"
@@ -108,7 +116,7 @@ def _composed(people: Samples) -> Samples:
     return Samples(people.origin, pc.utf8_normalize(people.individual, "NFC"), family)
 
 
-def _refuse_unusable_ids(table: Table, columns: IdColumns, people: Samples, lines: NDArray[np.int64]) -> None:
+def _refuse_unusable_ids(table: Table, columns: IdColumns, people: Samples, lines: Lines) -> None:
     for row in np.flatnonzero(to_mask(pc.match_substring(people.individual, "\ufffd")))[:1]:
         raise InputError(
             f'{table.place(lines[row], columns.individual)}: "{people.individual[row]}" has a character that cannot '
@@ -133,15 +141,47 @@ def _keys(people: Samples, samples: Samples) -> tuple[pa.StringArray, pa.StringA
         # pandas writes a column of numbers this way if one is missing.
         people = replace(people, individual=pc.utf8_slice_codeunits(people.individual, 0, -2))
         alone = people.individual, samples.individual
+    best = alone
     if people.family is not None and samples.family is not None:
         paired = _joined(people, "\t"), _joined(samples, "\t")
         are_real = _has_real_families(people) and _has_real_families(samples)
         # A placeholder for a family may tell two people apart, but must not cost a match.
-        return paired if are_real or found(*paired) == found(*alone) else alone
-    if people.family is not None:
-        merged = _joined(people, "_"), samples.individual  # as PLINK names samples in VCF and BGEN files
-        return merged if found(*merged) > found(*alone) else alone
-    return alone
+        best = paired if are_real or found(*paired) == found(*alone) else alone
+    # PLINK names a sample FID_IID in VCF and BGEN files, and whatever is made from those keeps the name.
+    merged = [(_joined(people, "_"), samples.individual)] if people.family is not None else []
+    merged += [(people.individual, _joined(samples, "_"))] if samples.family is not None else []
+    plausible = [keys for keys in merged if all(pc.any(pc.match_substring(side, "_")).as_py() for side in keys)]
+    return max([best, *plausible], key=lambda keys: found(*keys)) if plausible else best
+
+
+def _refuse_lost_digits(
+    table: Table,
+    columns: IdColumns,
+    lines: Lines,
+    row_keys: pa.StringArray,
+    sample_keys: pa.StringArray,
+    matches: NDArray[np.int32],
+) -> None:
+    """A spreadsheet turns 007 into 7, and 123456789012 into 1.23457E+11. The other IDs still match, and hide it."""
+    rows, has_row = np.flatnonzero(matches < 0), np.isin(np.arange(len(sample_keys)), matches)
+    if not rows.size or has_row.all():
+        return
+    remedy = "Save the IDs as text, so that a spreadsheet does not turn them into numbers."
+    spare_rows, spare_samples = row_keys.take(from_numpy(rows)), sample_keys.filter(from_numpy(~has_row))
+    for at in np.flatnonzero(to_mask(pc.match_substring_regex(spare_rows, ROUNDED)))[:1]:
+        place = table.place(lines[rows[at]], columns.individual)
+        raise InputError(f"{place}: {_examples(spare_rows.slice(at, 1))} is a rounded number. {remedy}")
+    if all(pc.any(pc.match_substring_regex(keys, LEADING_ZEROS)).as_py() for keys in (row_keys, sample_keys)):
+        return  # both sides keep their zeros, so 7 and 007 are two people
+    twins = positions_in(
+        *(pc.replace_substring_regex(keys, LEADING_ZEROS, r"\1\2") for keys in (spare_rows, spare_samples))
+    )
+    for at in np.flatnonzero((twins >= 0) & ~_equals(spare_rows, ""))[:1]:
+        raise InputError(
+            f"{table.place(lines[rows[at]], columns.individual)}: {_examples(spare_rows.slice(at, 1))} matches no "
+            f"sample, but differs from {_examples(spare_samples.slice(twins[at], 1))} only in leading zeros, as do "
+            f"{np.count_nonzero(twins >= 0) - 1:,} more. {remedy} If they are other people, remove their rows."
+        )
 
 
 def _has_real_families(people: Samples) -> bool:

@@ -79,13 +79,24 @@ class Table(ABC):
         row = f"{self.origin}, {self.row_word} {line}"
         return row if column is None else f"{row}, column {self.names[column] or column + 1}"
 
+    def line_of(self, row: int) -> int:
+        """The line of a row, counted from 0 over all batches; read again for the sake of a message."""
+        for lines in self.map([0], lambda batch: batch.lines):
+            if row < len(lines):
+                return int(lines[row])
+            row -= len(lines)
+        raise self._changed()
+
     def value(self, line: int, column: int) -> str:
         """One field, read again for the sake of a message."""
         for parse in self.parsers([column]):
             batch = parse()
             for row in np.flatnonzero(batch.lines == line):
                 return as_text(batch.column(column).slice(row, 1))[0].as_py().strip()
-        raise InputError(f"{self.origin} changed while it was being read. Run again once it is complete.")
+        raise self._changed()
+
+    def _changed(self) -> InputError:
+        return InputError(f"{self.origin} changed while it was being read. Run again once it is complete.")
 
     def refuse_repeated_names(self, columns: Sequence[int]) -> None:
         """Refuse if one of `columns` shares its name with any other column."""

@@ -114,10 +114,14 @@ def _numeric(column: Column, numbers: pa.DoubleArray, is_stratum: bool) -> Varia
     return variable
 
 
+def are_too_many_groups(groups: int, people: int) -> bool:
+    return groups > max(FEW_LEVELS, people // 2)
+
+
 def _refuse_too_many_levels(column: Column, variable: Variable, is_stratum: bool) -> None:
     known = variable.values[variable.is_present]
     levels = len(np.unique(known))
-    if levels > max(FEW_LEVELS, len(known) // 2) or (levels > MOST_LEVELS and not is_stratum):
+    if are_too_many_groups(levels, len(known)) or (levels > MOST_LEVELS and not is_stratum):
         remedy = "give it as a covariate if it is a measurement" if is_stratum else _LEAVE_OUT.removeprefix("or ")
         raise InputError(
             f"{column.table.origin}, column {column.name}: {levels:,} different values among {len(known):,} people are "

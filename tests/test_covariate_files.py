@@ -68,6 +68,7 @@ def test_values(read, values, expected):
         (["1", "2", "old", "4"], 'line 4, column x: "old" is not a number'),
         (["1", "-Inf", "3", "4"], 'line 3, column x: "-Inf" is infinite'),
         (["1,250", "2", "3", "4"], 'line 2, column x: "1,250" is ambiguous'),
+        (["1.250", "2,5", "3", "4"], 'line 3, column x: "2,5" is ambiguous'),
         (["2020-01-02"] * 4, "is a date"),
         (["NA"] * 4, "no genotyped person has a value"),
     ],
@@ -122,6 +123,13 @@ def test_sex_as_a_covariate(read):
     assert_array_equal(read(column([1, 0, 0, 1], "sex")).matrix[:, 0], [1, 0, 0, 1])
     assert_array_equal(read(columns=["sex"]).matrix[:, 0], [1, 2, NAN, 1])
     assert read(phenotypes=column([1, 2, "?", 1], "sex")).sex is None
+
+
+def test_a_rare_two_does_not_make_zero_missing(read):
+    ids = list(map(str, range(21)))
+    found = read({"IID": ids, "sex": [0, 1] * 10 + [2]}, samples=Samples("c.fam", pa.array(ids)))
+    assert not np.isnan(found.matrix).any()
+    assert found.sex is None
 
 
 def test_a_name_in_two_files_must_agree(read):

@@ -14,7 +14,7 @@ from gwasieve.io.table import listing
 logger = logging.getLogger(__name__)
 
 CODES_SHOWN = 10
-KEEP_AS_TEXT = "Export the events again with the codes as text: 003.21, 250.0 and 250.00 lose their meaning as numbers."
+KEEP_AS_TEXT = "Save the codes as text: as numbers, 003.21 loses its zeros, and 250.0 cannot be told from 250.00."
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ def map_codes(rows: EventRows, events: Counter[Code], code_map: Mapping[Code, se
     index = _Index(code_map)
     diagnoses: dict[Code, set[str]] = {}
     assumed: Counter[Code] = Counter()
+    needs_text = rows.codes_are_floats and any("." in code.text for code in code_map)
+    has_zeros = any(re.match(r"0\d", code.text) for code in events)
     for code, known in with_revisions(events).items():
         found = index.find(code, known.vocabulary)
         if len(set(map(frozenset, found.values()))) > 1:
@@ -52,14 +54,14 @@ def map_codes(rows: EventRows, events: Counter[Code], code_map: Mapping[Code, se
                 f"{rows.place(code)} is ambiguous: it means {meanings}. Add a column vocabulary_id that says which, "
                 "such as ICD9CM or ICD10CM."
             )
-        if rows.codes_are_floats and "." in code.text and ICD9 in code.revisions:
+        if needs_text and ICD9 in code.revisions:
             raise InputError(f"{rows.place(code)} is stored as a number. {KEEP_AS_TEXT}")
         if found:
             diagnoses[code] = next(iter(found.values()))
             if not known.vocabulary and len(found) < len(known.revisions) and "" not in found:
                 assumed[Code(next(iter(found)), code.text)] += events[code]
-        elif (padded := _padded(code)) and index.find(padded, known.vocabulary):
-            raise InputError(f'{rows.place(code)} seems to be "{padded.text}" without its zeros. {KEEP_AS_TEXT}')
+        elif (other := _other_zeros(code, has_zeros)) and index.find(other, known.vocabulary):
+            raise InputError(f'{rows.place(code)} is "{other.text}" in the code map, zeros apart. {KEEP_AS_TEXT}')
     unmapped = Counter({code: count for code, count in events.items() if code not in diagnoses})
     if not diagnoses:
         raise InputError(
@@ -96,10 +98,12 @@ class _Index:
         return found
 
 
-def _padded(code: Code) -> Code | None:
-    """An ICD-9 code has three digits before its dot."""
-    number = re.fullmatch(r"([0-9]{1,2})(\.[0-9]+)?", code.text)
-    return Code(code.vocabulary, number[1].zfill(3) + (number[2] or "")) if number else None
+def _other_zeros(code: Code, has_zeros: bool) -> Code | None:
+    """How the map would spell an ICD-9 code if one of the files had lost its leading zeros."""
+    number = re.fullmatch(r"0?([0-9]{1,2})(\.[0-9]+)?", code.text)
+    if not number:
+        return None
+    return Code(code.vocabulary, (str(int(number[1])) if has_zeros else number[1].zfill(3)) + (number[2] or ""))
 
 
 def _commonest(codes: Counter[Code]) -> dict[str, int]:

@@ -63,7 +63,8 @@ class Numbering:
         if self._columns > 1:
             split = pc.split_pattern(texts, SEPARATOR, max_splits=self._columns - 1)
             fields = [pc.list_slice(split, at, at + 1).flatten() for at in range(self._columns)]
-        return Distinct(np.frombuffer(self._numbers, np.int32), list(map(pc.utf8_trim_whitespace, fields)))
+        trimmed = [pc.utf8_trim_whitespace(field) for field in fields]
+        return Distinct(np.frombuffer(self._numbers, np.int32), trimmed)
 
     def _number_pending(self) -> None:
         if self._pending_rows:

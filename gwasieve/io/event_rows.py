@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import as_text, to_mask
+from gwasieve.io.arrays import as_text, to_mask, to_numpy
 from gwasieve.io.cohort import Samples
 from gwasieve.io.distinct import Distinct, Numbering, row_keys
-from gwasieve.io.event_columns import COUNT, DATE, CodeColumns, find_code_columns, find_column
+from gwasieve.io.event_columns import COUNT, DATE, find_code_columns, find_column
 from gwasieve.io.icd import Code
 from gwasieve.io.matching import find_id_columns, match_rows
 from gwasieve.io.people import id_rule
@@ -22,6 +22,7 @@ from gwasieve.io.status import MISSING_WORDS
 from gwasieve.io.table import Batch, Table
 
 MOST_EVENTS = 2**31 - 1
+COUNT_TEXT = r"\+?[0-9]+([.,](0{0,2}|0{4,})|([.,][0-9]*)?[eE]\+?[0-9]+)?"  # 1.000 may be a thousand
 TIME_OF_DAY = r"[ T]\d\d?:\d\d.*"
 
 
@@ -30,7 +31,6 @@ class EventRows:
     """An entry is a distinct combination of the code columns. It holds one code, unless there are several columns."""
 
     table: Table
-    code_columns: CodeColumns
     codes_are_floats: bool
     entries: list[list[Code]]
     entry: NDArray[np.int32]  # the rest have one value a row
@@ -78,7 +78,6 @@ def read_event_rows(source: object, samples: Samples, id_column: str | None, *, 
         days, counted = _days(table, date, rest[0]), f"distinct values of {table.names[date]}"
     return EventRows(
         table=table,
-        code_columns=code_columns,
         codes_are_floats=any(map(pa.types.is_floating, code_types)),
         entries=entries,
         entry=codes.of_row,
@@ -117,8 +116,9 @@ def _distinct(table: Table, groups: list[list[int]], convert: Callable[[Batch], 
 
 def _counts(table: Table, column: int, distinct: Distinct, matters: NDArray[np.bool_]) -> NDArray[np.int32]:
     texts = distinct.fields[0].to_pylist()
-    wholes = (re.fullmatch(r"\+?([0-9]{1,9})([.,]0{0,2})?", text) for text in texts)
-    counts = np.array([int(whole[1]) if whole else -1 for whole in wholes], np.int32)[distinct.of_row]
+    values = (float(text.replace(",", ".")) if re.fullmatch(COUNT_TEXT, text) else -1.0 for text in texts)
+    wholes = [value if value.is_integer() and value <= MOST_EVENTS else -1 for value in values]
+    counts = np.array(wholes, np.int32)[distinct.of_row]
     for row in np.flatnonzero(matters & (counts < 0))[:1]:
         raise InputError(
             f'{table.place(table.line_of(row), column)}: "{texts[distinct.of_row[row]][:60]}" is not a count of '
@@ -150,4 +150,4 @@ def _days(table: Table, column: int, distinct: Distinct) -> NDArray[np.int32]:
         )
     texts = pc.replace_substring_regex(texts, f"^({'|'.join(map(re.escape, MISSING_WORDS))})$", "")
     texts = pc.replace_substring_regex(texts, r"^0*(\d+)[-/.]0*(\d+)[-/.]0*(\d+)$", r"\1-\2-\3")
-    return np.from_dlpack(texts.dictionary_encode().indices)[distinct.of_row]
+    return to_numpy(texts.dictionary_encode().indices, np.int32)[distinct.of_row]

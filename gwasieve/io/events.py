@@ -57,7 +57,7 @@ def read_events(source: object, samples: Samples, options: EventOptions) -> Diag
         for one_sex in (MALE, FEMALE):
             restricted = [row for row, name in enumerate(names) if restrictions.get(name) == one_sex]
             for bits in (cases, controls):
-                bits[restricted] &= _packed(sex == one_sex)
+                bits[restricted] &= _packed(np.asarray(sex) == one_sex)
     notes = {"events": events.total(), "samples_without_events": len(samples) - rows.matched, **mapped.notes}
     if options.min_code_count > 1:
         notes["min_code_count_counts"] = rows.counted

@@ -29,7 +29,9 @@ def tidy_sex(name: str, variable: Variable) -> Variable:
     """One level for each sex, and unknown sex missing."""
     if variable.levels is not None and plain_name(name) not in INDICATORS:
         return Variable.from_words(strings(SYNONYMS.get(word, word) for word in variable.words()))
-    if variable.levels is None and set(np.unique(variable.values[variable.is_present])) == {0, MALE, FEMALE}:
+    zeros, twos = (np.count_nonzero(variable.values == code) for code in (0, FEMALE))
+    # If 2 is rare beside 0, the sexes are 0 and 1, and 2 is something else.
+    if variable.levels is None and zeros <= 5 * twos:
         return Variable(np.where(variable.values == 0, np.nan, variable.values))
     return variable
 

@@ -60,7 +60,7 @@ def read_variable(column: Column, *, is_stratum: bool) -> Variable:
     words = pc.if_else(pc.is_in(words, value_set=_MISSING), pa.nulls(1, pa.string())[0], words)
     if not column.is_categorical and (numbers := _numbers(column, words, is_stratum)) is not None:
         return _numeric(column, numbers, is_stratum)
-    variable = Variable.from_words(pc.utf8_normalize(words, "NFC"))
+    variable = Variable.from_words(pc.utf8_rtrim(pc.utf8_normalize(words, "NFKC"), "."))
     if not is_stratum and not column.is_categorical and (is_date := _matches(words, DATE)).any():
         raise InputError(f"{column.first(is_date)} is a date. Give a number, such as an age or a year, {_LEAVE_OUT}.")
     _refuse_too_many_levels(column, variable, is_stratum)
@@ -84,10 +84,10 @@ def _numbers(column: Column, words: pa.StringArray, is_stratum: bool) -> pa.Doub
             f"unknown, {_LEAVE_OUT}."
         )
     means_decimal = (is_decimal & ~is_grouped).any()
-    means_thousands = (is_grouped & ~is_decimal).any() or (is_grouped.any() and _matches(words, r"\.").any())
-    if (is_decimal | is_grouped).any() and means_decimal == means_thousands:
+    means_thousands = (is_grouped & ~is_decimal).any() or _matches(words, r"\.").any()
+    if is_decimal.any() and means_decimal == means_thousands:
         raise InputError(
-            f"{column.first(is_grouped)} is ambiguous: the comma may mark decimals or thousands. "
+            f"{column.first(is_decimal)} is ambiguous: in this column, a comma may mark decimals or thousands. "
             "Write the column with decimal points and without thousands separators."
         )
     return pc.replace_substring(words, ",", "." if means_decimal else "").cast(pa.float64())

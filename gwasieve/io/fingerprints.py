@@ -16,6 +16,11 @@ def digest(pieces: Iterable[Any]) -> str:
     return hasher.hexdigest()[:32]
 
 
+def contents_of(fingerprints: Iterable[dict[str, object]]) -> list[dict[str, object]]:
+    """Without the paths, because nodes may mount the same files under different names."""
+    return [{name: value for name, value in each.items() if name != "path"} for each in fingerprints]
+
+
 def file_fingerprint(path: Path) -> dict[str, object]:
     """Size, time of change and both ends of a file that may be too large to read just for this."""
     status = path.stat()

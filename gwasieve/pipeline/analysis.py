@@ -19,8 +19,8 @@ from gwasieve.pipeline.counters import Counter, make_counter
 from gwasieve.pipeline.null_models import fit_null_models, project, status_codes
 from gwasieve.pipeline.panel import Panel
 from gwasieve.pipeline.regression import Regression
-from gwasieve.pipeline.source import Cells, Columns
-from gwasieve.pipeline.statistics import Method, Unadjusted
+from gwasieve.pipeline.source import Cells, Columns, Method
+from gwasieve.pipeline.statistics import Unadjusted
 from gwasieve.pipeline.stratified import Stratified
 
 MOST_SETS = 400_000  # strata × diagnoses; a thread holds about 10 kB for each

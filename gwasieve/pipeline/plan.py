@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from gwasieve import __version__
-from gwasieve.io.fingerprints import digest
+from gwasieve.io.fingerprints import contents_of, digest
 from gwasieve.io.store import Store
 from gwasieve.kernels.screen import P_FLOOR
 from gwasieve.kernels.tables import Model, TwoByTwo
@@ -17,16 +17,17 @@ from gwasieve.pipeline.counts_source import CountsSource
 from gwasieve.pipeline.genotype_source import GenotypeSource
 from gwasieve.pipeline.inputs import Cohort, Counts
 from gwasieve.pipeline.options import ScanOptions
+from gwasieve.pipeline.pooled_source import PooledSource
 from gwasieve.pipeline.source import Source, Span
-from gwasieve.pipeline.statistics import Statistics
+from gwasieve.pipeline.statistics import Statistics, model_of
 
 FEWEST_PARTS = 16
 MOST_BLOCKS_IN_PART = 128
-CANDIDATES_FOR_TOP = 32  # cells that get the exact test, at first, for each of the --top
 # Candidates are kept down to the p-value that this many null cells would reach, or this p-value if it is larger.
 # That covers Benjamini-Hochberg at 5% until one cell in 500 is a discovery; beyond, the parts are scanned again.
 NULL_CANDIDATES = 60_000
 SMALLEST_CUT_OFF = 1e-4
+CANDIDATES_FOR_TOP = 32
 
 
 @dataclass(frozen=True)
@@ -55,34 +56,33 @@ class Plan:
 
 
 def make_store(inputs: Cohort | Counts, options: ScanOptions) -> Store:
-    """Paths stay out of the key, because nodes may mount the same files under different names."""
     assert options.out is not None
-    contents = [{name: value for name, value in each.items() if name != "path"} for each in inputs.fingerprints]
-    identity = json.dumps([__version__, contents, options.statistical()], sort_keys=True)
+    identity = json.dumps([__version__, contents_of(inputs.fingerprints), options.statistical()], sort_keys=True)
     return Store(Path(os.fspath(options.out)), digest([identity.encode()]))
 
 
 def make_plan(inputs: Cohort | Counts, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> Plan:
-    source: Source = GenotypeSource(inputs, device) if isinstance(inputs, Cohort) else CountsSource(inputs, threads)
+    source = _make_source(inputs, options, store, device, threads)
     blocks_in_part = min(-(-sum(span.blocks for span in source.spans) // FEWEST_PARTS), MOST_BLOCKS_IN_PART)
-    parts, blocks = [Part(0, [])], 0
+    parts: list[Part] = []
+    blocks = blocks_in_part
     for span in source.spans:
-        if blocks >= blocks_in_part:
+        if blocks >= blocks_in_part or span.analysis != parts[-1].spans[0].analysis:
             parts.append(Part(len(parts), []))
             blocks = 0
         parts[-1].spans.append(span)
         blocks += span.blocks
 
-    cells = sum(span.cells for span in source.spans)
+    cells = max(1, sum(span.cells for span in source.spans))
     cut_off = max(SMALLEST_CUT_OFF, max(NULL_CANDIDATES, CANDIDATES_FOR_TOP * options.top) / cells)
-    lowest_bin = max(1, int(np.argmax(cut_off > P_FLOOR)))
-    model: Model = "allelic" if source.table_type is TwoByTwo else options.model  # type: ignore[assignment]
-    return Plan(
-        inputs,
-        source,
-        options,
-        Statistics(source.table_type, model, options.prior or (1, 1), device),
-        store,
-        parts,
-        lowest_bin,
-    )
+    if any(method.margin for method in source.methods):
+        cut_off = 1 if options.exhaustive else 10 * cut_off
+    statistics = Statistics(source.table_type, model_of(source.table_type, options), options.prior or (1, 1), device, source.methods)
+    return Plan(inputs, source, options, statistics, store, parts, lowest_bin=max(1, int(np.argmax(cut_off > P_FLOOR))))
+
+
+def _make_source(inputs: Cohort | Counts, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> Source:
+    if isinstance(inputs, Cohort):
+        return GenotypeSource(inputs, options, store, device, threads)
+    has_strata = any("stratum" in table.schema.names for table in inputs.tables)
+    return (PooledSource if has_strata else CountsSource)(inputs, options, device, threads)

@@ -15,6 +15,9 @@ from gwasieve.kernels.tables import TwoByTwo
 from gwasieve.pipeline.options import FILE_OPTIONS, RUNNING_OPTIONS
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.resources import peak_memory
+from gwasieve.pipeline.scan_part import SUMMARY
+from gwasieve.pipeline.source import MARKER_FILTERS
+from gwasieve.pipeline.summary import Summary
 from gwasieve.pipeline.workers import Workers
 
 IN_MEMORY = "<in memory>"
@@ -31,8 +34,9 @@ def _location(value: Any) -> Any:
 
 def provenance(plan: Plan, diagnoses: pa.Table, workers: Workers, tested: int) -> dict[str, Any]:
     source, device = plan.source, plan.statistics.device
-    skipped_markers = source.skipped_markers
-    untested = plan.cells - sum(skipped_markers.values()) * len(diagnoses) - tested
+    filtered = sum(Summary.read(plan.store.part_file(part.index, SUMMARY)).filtered for part in plan.parts)
+    skipped_markers = source.skipped_markers | {name: int(count) for name, count in zip(MARKER_FILTERS, filtered, strict=True) if count}
+    untested = plan.cells - int(filtered.sum()) * len(diagnoses) - sum(source.skipped_cells.values()) - tested
     options = {field.name: getattr(plan.options, field.name) for field in fields(plan.options)}
     options = {
         name: _location(value) if name in FILE_OPTIONS else value
@@ -48,7 +52,7 @@ def provenance(plan: Plan, diagnoses: pa.Table, workers: Workers, tested: int) -
             "samples": source.skipped_samples,
             "markers": skipped_markers,
             "diagnoses": Counter(diagnoses["skipped"].drop_null().to_pylist()),
-            "cells": {"no variation, no cases or no controls": untested},
+            "cells": source.skipped_cells | {"no variation, no cases or no controls": untested},
         },
         "source": _location(plan.inputs.paths) or IN_MEMORY,
         "options": options,

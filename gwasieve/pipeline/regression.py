@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 _MOMENTS = Kernel(logistic_moments, x64=True)
 _CPU_SHAPE, _GPU_SHAPE = (16, 512), (256, 8192)  # cells in a batch, and people in a chunk
-_LONGEST_STEP = 3.0
+_LONGEST_STEP = 3.0  # at first; it grows while long steps succeed
 _MOST_STEPS = 100
 # Where the cases are separated (none is male, say), a coefficient runs off and its information goes to zero. Fits stop
 # with less than _SPENT of it left, and determinants get _FLOOR added, so that such a direction cancels between them.
@@ -51,7 +51,7 @@ class Regression:
     def blank_codes(self, cells: int) -> NDArray[np.uint8]:
         return np.full((cells, self.padded_samples), ABSENT, np.uint8)
 
-    def _moments(self, codes: NDArray[np.uint8], rows: NDArray[np.intp], coefficients: Floats) -> Moments:
+    def moments(self, codes: NDArray[np.uint8], rows: NDArray[np.intp], coefficients: Floats) -> Moments:
         def some(batch: Any) -> Moments:
             return _MOMENTS(self._device, self._design, codes[batch[0]], batch[1])
 
@@ -66,13 +66,13 @@ class Regression:
         """
         count, shift = len(codes), np.broadcast_to(shift, len(codes))
         fit = Fit(start.copy(), *np.zeros((4, count)), np.zeros((count, self.width)), np.zeros(count, bool))  # type: ignore[call-arg,arg-type]
-        best, best_value = start.copy(), np.full(count, -np.inf)
+        best, best_value, longest = start.copy(), np.full(count, -np.inf), np.full(count, _LONGEST_STEP)
         rows = np.flatnonzero(np.broadcast_to(only, count))
         for _ in range(_MOST_STEPS):
             if not len(rows):
                 break
             here = fit.coefficients[rows]
-            likelihood, gradient, information = self._moments(codes, rows, here)
+            likelihood, gradient, information = self.moments(codes, rows, here)
             value, excess = likelihood + shift[rows] * here[:, -1], gradient[:, -1] + shift[rows]
             block, cross = information[:, :-1, :-1], information[:, :-1, -1]
             unit = np.eye(self.width)
@@ -88,7 +88,8 @@ class Regression:
             # A step this short is right to second order, so it is taken without another pass.
             is_short, is_worse = length < 2e-3, ~(value >= best_value[rows] - 1e-8)
             done = ~is_worse & (is_short | (gain < _SPENT))
-            step *= np.where(done & ~is_short, 0, _LONGEST_STEP / np.maximum(length, _LONGEST_STEP))[:, None]
+            step *= np.where(done & ~is_short, 0, longest[rows] / np.maximum(length, longest[rows]))[:, None]
+            longest[rows] *= np.where(is_worse, 0.5, np.where(length > longest[rows], 1.5, 1))
             fit.coefficients[rows] = np.where(is_worse[:, None], (here + best[rows]) / 2, here + step)
             best[rows[~is_worse]], best_value[rows[~is_worse]] = here[~is_worse], value[~is_worse]
             fit.log_likelihood[rows], fit.excess[rows] = value + gain / 2, excess

@@ -29,7 +29,7 @@ def is_scanned(plan: Plan, part: Part, lowest_bin: int) -> bool:
 
 
 def scan_part(plan: Plan, part: Part, lowest_bin: int, threads: int, advance: Callable[[int], None]) -> None:
-    screener, cell_writer = Screener(plan, lowest_bin), CellWriter(plan, part, threads, advance)
+    screener, cell_writer = Screener(plan, part.spans[0].analysis, lowest_bin), CellWriter(plan, part, threads, advance)
 
     def screen(finish_block: Callable[[], Block]) -> tuple[int, Columns]:
         block = finish_block()

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gwasieve.kernels import log_bayes_factor
-from gwasieve.kernels.screen import BINS, UNTESTED, screen
-from gwasieve.kernels.tables import Model, collapse, table_to_test
+from gwasieve.kernels.screen import BINS, UNTESTED
+from gwasieve.kernels.tables import Model, collapse
 from gwasieve.pipeline.devices import Kernel, in_batches
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.source import Block, BlockData, Cells, Columns
@@ -29,7 +29,7 @@ class _Tally(NamedTuple):
 
 
 def _bins(block: BlockData, *, model: Model) -> jax.Array:
-    return screen(table_to_test(block.every_cell().table, model))
+    return block.bins(model)
 
 
 def _rough_factors(block: BlockData, bins: jax.Array, *, model: Model, prior: tuple[float, float]) -> jax.Array:
@@ -72,8 +72,9 @@ def factor_floor(top_factors: NDArray[np.float32], top: int) -> float:
 class Screener:
     """Screens the blocks of one part, on any number of threads."""
 
-    def __init__(self, plan: Plan, lowest_bin: int) -> None:
-        self._plan, self._lowest_bin = plan, lowest_bin
+    def __init__(self, plan: Plan, analysis: int, lowest_bin: int) -> None:
+        self._plan, self._analysis, self._lowest_bin = plan, analysis, lowest_bin
+        self._filtered: list[tuple[int, ...]] = []
         self._idle_tallies: queue.SimpleQueue[_Tally] = queue.SimpleQueue()
         self._top_factors = np.empty(0, np.float32)
         self._top_lock = threading.Lock()
@@ -85,10 +86,11 @@ class Screener:
         bins = _BINS(device, data, model=model)
         tally = _ADD_TO_TALLY(device, self._take_tally(), data, bins, with_groups=plan.source.group_sizes is None)
         self._idle_tallies.put(jax.block_until_ready(tally))
+        self._filtered.append(block.filtered)
 
         evidence = np.asarray(bins).ravel().astype(np.uint8)
         per_cell: Columns = {"bin": evidence, "stored": evidence >= self._lowest_bin}
-        if plan.statistics.is_two_by_two:
+        if plan.statistics.is_plain(self._analysis):
             factors = np.asarray(_ROUGH_FACTORS(device, data, bins, model=model, prior=plan.statistics.prior)).ravel()
             per_cell["stored"] |= factors >= self._raise_floor(factors)
             per_cell["rough_log_bf"] = factors
@@ -99,7 +101,12 @@ class Screener:
         places = places[order].astype(np.int32)
         table, diagnosis = in_batches(partial(_TAKE, device, data), places, _TAKEN_AT_ONCE)
         chosen = {name: values[places] for name, values in per_cell.items()}
-        return {"cell": numbers[order], "diagnosis": diagnosis, **table._asdict(), **chosen}
+        chosen["analysis"] = np.full(len(places), self._analysis, np.uint8)
+        counts = table._asdict()
+        if table[0].ndim == 2:
+            chosen |= {"strata": np.hstack(table)} if table[0].shape[1] > 1 else {}
+            counts = {name: by_stratum.sum(1, dtype=np.int32) for name, by_stratum in counts.items()}
+        return {"cell": numbers[order], "diagnosis": diagnosis, **counts, **chosen}
 
     def _take_tally(self) -> _Tally:
         """Each is updated in place, so no two blocks may hold the same one."""
@@ -129,4 +136,5 @@ class Screener:
             scores.sum(0).reshape(-1, BINS),
             groups.max(0),
             self._top_factors,
+            np.sum(self._filtered, axis=0),
         )

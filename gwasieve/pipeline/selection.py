@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 
 from gwasieve.io.arrays import numbers_of, record_batch
 from gwasieve.io.files import read_arrow, write_arrow
-from gwasieve.kernels.screen import P_FLOOR, UNTESTED
-from gwasieve.pipeline.plan import CANDIDATES_FOR_TOP, Part, Plan
+from gwasieve.kernels.screen import P_FLOOR, UNTESTED, bin_at
+from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.procedures import Discoveries, Procedure
 from gwasieve.pipeline.scan_part import CANDIDATES
 from gwasieve.pipeline.screening import factor_floor
@@ -43,7 +44,12 @@ def select(plan: Plan, summary: Summary, workers: Workers, scratch: Path) -> Sel
     def bin_with(cells: int) -> int:
         return max(1, int((cells_from_bin >= cells).sum()) - 1)
 
-    lowest_bin = min(procedure.lowest_bin(cells_from_bin), max(bin_with(CANDIDATES_FOR_TOP * top), plan.lowest_bin))
+    margin = max(method.margin for method in plan.source.methods)
+    lowest_bin = procedure.lowest_bin(cells_from_bin)
+    if margin:  # with a little to spare, since the screen may also understate the threshold
+        lowest_bin = 1 if plan.options.exhaustive else _bin_below(P_FLOOR[lowest_bin - 1], 1.05 * margin)
+    for_top = top * max(method.candidates_for_top for method in plan.source.methods)
+    lowest_bin = min(lowest_bin, max(bin_with(for_top), plan.lowest_bin))
     while True:
         if lowest_bin < plan.lowest_bin:
             workers.scan(plan.parts, lowest_bin)
@@ -54,16 +60,21 @@ def select(plan: Plan, summary: Summary, workers: Workers, scratch: Path) -> Sel
             for columns in _read_tested(scratch, part):
                 by_p.add(columns)
                 by_factor.add(columns)
-        # The smallest p-values are certain once they all lie below anything that was passed over.
-        if (
-            cells_from_bin[lowest_bin] == procedure.tested
-            or (p_values(by_p.values) < P_FLOOR[lowest_bin - 1]).sum() == top
-        ):
-            break
-        lowest_bin = min(bin_with(4 * cells_from_bin[lowest_bin]), lowest_bin - 1)
+        batches = (p_values(columns["neg_log10_p"]) for part in plan.parts for columns in _read_tested(scratch, part))
+        discoveries = procedure.select(batches, scratch)
 
-    batches = (p_values(columns["neg_log10_p"]) for part in plan.parts for columns in _read_tested(scratch, part))
-    return Selection(procedure.select(batches, scratch), np.union1d(by_p.cells, by_factor.cells), scratch)
+        # Under a bound, the smallest p-values are certain once they lie below anything that was passed over.
+        certain = len(by_p.values) if margin else (p_values(by_p.values) < P_FLOOR[lowest_bin - 1]).sum()
+        needed = lowest_bin if certain == top else min(bin_with(4 * cells_from_bin[lowest_bin]), lowest_bin - 1)
+        if margin and discoveries.count:
+            needed = min(needed, _bin_below(discoveries.threshold, margin))
+        if needed == lowest_bin or cells_from_bin[lowest_bin] == procedure.tested:
+            return Selection(discoveries, np.union1d(by_p.cells, by_factor.cells), scratch)
+        lowest_bin = needed
+
+
+def _bin_below(p: float, margin: float) -> int:
+    return bin_at(-NormalDist().inv_cdf(max(p, 1e-300) / 2) - margin)
 
 
 def _tested_file(scratch: Path, part: Part) -> Path:
@@ -80,7 +91,7 @@ def _test_part(
     def tested(candidates: Columns) -> Columns:
         wanted = candidates.pop("bin") >= lowest_bin
         binned = int(wanted.sum())
-        if plan.statistics.is_two_by_two:
+        if "rough_log_bf" in candidates:
             wanted |= candidates.pop("rough_log_bf") >= floor
         columns = {name: column[wanted] for name, column in candidates.items()}
         columns |= plan.statistics.evidence(columns)._asdict()
@@ -92,7 +103,7 @@ def _test_part(
 
 
 class _Best:
-    """The cells with the largest values of a column, ties going to the earlier. Batches must come in input order."""
+    """The cells with the largest values of a column, ties going to the earlier."""
 
     def __init__(self, column: str, count: int) -> None:
         self._column, self._count = column, count
@@ -101,9 +112,9 @@ class _Best:
 
     def add(self, columns: Columns) -> None:
         floor = self.values[-1] if 0 < self._count == len(self.values) else -np.inf
-        better = columns[self._column] > floor
+        better = columns[self._column] >= floor
         values, cells = (
             np.append(old, columns[name][better]) for old, name in ((self.values, self._column), (self.cells, "cell"))
         )
-        order = np.argsort(-values, kind="stable")[: self._count]
+        order = np.lexsort((cells, -values))[: self._count]
         self.values, self.cells = values[order], cells[order]

@@ -11,7 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gwasieve.kernels.tables import Table
+from gwasieve.kernels import Estimate, ExactTest, Interval
+from gwasieve.kernels.tables import Model, Table
+
+MARKER_FILTERS = ("--max-missing", "--min-mac", "--min-maf")  # those that need the counts
 
 Columns = dict[str, NDArray[Any]]  # a row a cell: its number `cell`, its `diagnosis`, its counts, and more
 
@@ -25,6 +28,7 @@ class Span:
     stop: int
     cells: int
     blocks: int
+    analysis: int = 0  # which of the source's methods tests its cells
 
 
 class Cells(NamedTuple):
@@ -37,11 +41,14 @@ class Cells(NamedTuple):
 class BlockData(Protocol):
     """A block's arrays: a JAX tree of fixed shapes. Its padding is all zeros, and so untested."""
 
+    def bins(self, model: Model) -> Any:
+        """Every cell's bins, from one of the screens."""
+
     def every_cell(self) -> Cells:
         """Fields broadcast to the block's shape."""
 
     def cells_at(self, places: Any) -> Cells:
-        """At positions in the flattened block."""
+        """At positions in the flattened block. The counts may have a second axis, of strata."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Block:
     data: BlockData
     cells: int
     cell_numbers: Callable[[NDArray[np.intp]], NDArray[np.int64]]  # of positions in the flattened block
+    filtered: tuple[int, ...] = (0, 0, 0)  # markers, by MARKER_FILTERS
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,24 @@ class GroupSizes:
     excluded: NDArray[np.int64]
 
 
+class Method(Protocol):
+    """Inference under one kind of null."""
+
+    @property
+    def candidates_for_top(self) -> int:
+        """About how many cells pass the screen for each whose p-value is as small."""
+
+    @property
+    def margin(self) -> float:
+        """In z, by which a cell's screen may fall short of its test. Zero if the screen is a bound."""
+
+    def test(self, cells: Columns) -> ExactTest: ...
+
+    def estimate(self, cells: Columns) -> Estimate: ...
+
+    def interval(self, cells: Columns, alpha: float) -> Interval: ...
+
+
 class Source(Protocol):
     spans: list[Span]
     diagnoses: pa.Array
@@ -69,6 +95,9 @@ class Source(Protocol):
     facts: dict[str, Any]  # for run.json
     skipped_samples: dict[str, int]  # by reason
     skipped_markers: dict[str, int]
+    skipped_cells: dict[str, int]
+    skipped_diagnoses: dict[Any, str]  # the reason, by number
+    methods: list[Method]
     block_bytes: int  # the memory that a thread needs
 
     def blocks(self, span: Span) -> Iterator[Callable[[], Block]]:

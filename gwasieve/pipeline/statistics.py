@@ -6,16 +6,17 @@ A cell's numbers always come from the same compiled code, so they cannot depend 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from gwasieve import kernels
-from gwasieve.kernels.tables import Model, Table, collapse, table_to_test
+from gwasieve.kernels.tables import Model, Table, TwoByTwo, collapse, table_to_test
 from gwasieve.pipeline.devices import Kernel
-from gwasieve.pipeline.source import Columns
+from gwasieve.pipeline.options import ScanOptions
+from gwasieve.pipeline.source import Columns, Method
 
 
 class Evidence(NamedTuple):
@@ -28,19 +29,6 @@ def p_values(neg_log10_p: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.power(10.0, -np.ascontiguousarray(neg_log10_p))
 
 
-class Method(Protocol):
-    """Inference under one kind of null."""
-
-    candidates_for_top: int  # about how many cells pass the screen for each whose p-value is as small
-    margin: float  # in z, by which a cell's screen may fall short of its test
-
-    def test(self, cells: Columns) -> kernels.ExactTest: ...
-
-    def estimate(self, cells: Columns) -> kernels.Estimate: ...
-
-    def interval(self, cells: Columns, alpha: float) -> kernels.Interval: ...
-
-
 _TEST, _ESTIMATE, _INTERVAL = (Kernel(f, x64=True) for f in (kernels.exact_test, kernels.estimate, kernels.interval))
 
 
@@ -49,6 +37,11 @@ def _crude_factor(table: Table, *, prior: tuple[float, float]) -> jax.Array:
 
 
 _CRUDE_FACTOR = Kernel(_crude_factor, x64=True)
+
+
+def model_of(table_type: type[Table], options: ScanOptions) -> Model:
+    """A 2×2 table is tested as it is, which is what any model but the additive one does."""
+    return "allelic" if table_type is TwoByTwo else cast(Model, options.model)
 
 
 def table_of(table_type: type[Table], cells: Columns) -> Table:

@@ -24,6 +24,7 @@ class Summary:
     score_counts: NDArray[np.int64]  # (diagnoses, BINS)
     largest_groups: NDArray[np.int64]  # (2, diagnoses): of cases and of controls, where only the tables tell
     top_factors: NDArray[np.float32]  # the largest rough log Bayes factors, in plain 2×2 scans
+    filtered: NDArray[np.int64]  # markers, by MARKER_FILTERS
 
     @property
     def tested(self) -> NDArray[np.int64]:
@@ -38,6 +39,7 @@ class Summary:
             self.score_counts + other.score_counts,
             np.maximum(self.largest_groups, other.largest_groups),
             largest(np.concatenate([self.top_factors, other.top_factors]), top),
+            self.filtered + other.filtered,
         )
 
     def write(self, path: Path) -> None:
@@ -51,9 +53,9 @@ class Summary:
     @classmethod
     def read(cls, path: Path) -> "Summary":
         (row,) = read_arrow(path)
-        lowest_bin, cell_files, evidence, scores, groups, factors = (
+        lowest_bin, cell_files, evidence, scores, groups, *rest = (
             numbers(row[field.name].values) for field in fields(cls)
         )
         return cls(
-            int(lowest_bin[0]), int(cell_files[0]), evidence, scores.reshape(-1, BINS), groups.reshape(2, -1), factors
+            int(lowest_bin[0]), int(cell_files[0]), evidence, scores.reshape(-1, BINS), groups.reshape(2, -1), *rest
         )

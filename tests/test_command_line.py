@@ -10,10 +10,11 @@ import pytest
 from cohorts import phenotype_frame, random_counts, random_genotypes, random_statuses, write_bed
 
 from gwasieve.cli import main
-from gwasieve.cli.summary import _p_text
+from gwasieve.report.wording import p_text
 
 ROOT = Path(__file__).parents[1]
 GENOTYPE_SCAN = ["scan", "cohort.bed", "--phenotypes", "diagnoses.csv", "--unadjusted", "--out", "out"]
+ADJUSTABLE = [word for word in GENOTYPE_SCAN if word != "--unadjusted"]
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_summary(run):
     ("value", "text"), [(0, "1"), (1.30103, "0.05"), (8, "1.0e-8"), (7.0001, "1.0e-7"), (5000.5, "3.2e-5001")]
 )
 def test_p_values_are_printed_from_their_logarithms(value, text):
-    assert _p_text(value) == text
+    assert p_text(value) == text
 
 
 def set_value(column, value):
@@ -103,9 +104,25 @@ def test_bad_cohorts(run, name, spoil, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([word for word in GENOTYPE_SCAN if word != "--unadjusted"], "must say how it adjusts"),
+        (ADJUSTABLE, "must say how it adjusts"),
         ([*GENOTYPE_SCAN, "--prior", "2,2"], "--prior applies to plain 2×2"),
         ([*GENOTYPE_SCAN, "--model", "allelic", "--prior", "0,1"], "--prior cannot be"),
+        ([*GENOTYPE_SCAN, "--pcs", "2"], "--pcs contradicts --unadjusted"),
+        ([*ADJUSTABLE, "--strata", "d0", "--model", "allelic", "--prior", "2,2"], "a scan with --strata has none"),
+        ([*ADJUSTABLE, "--strata", "d0", "--exhaustive"], "--exhaustive applies to a scan with covariates"),
+        ([*GENOTYPE_SCAN, "--control", "healthy"], "--control is a label in --diagnosis-column"),
+        ([*GENOTYPE_SCAN, "--diagnosis-column", "d0"], "needs --control"),
+        ([*GENOTYPE_SCAN, "--rollup", "x"], "--rollup applies to --events"),
+        ([*GENOTYPE_SCAN, "--min-code-count", "2"], "--min-code-count applies to --events"),
+        ([*GENOTYPE_SCAN, "--events", "x"], "--phenotypes beside --events serves only"),
+        ([*GENOTYPE_SCAN, "--events", "x", "--diagnosis-column", "d0"], "not to --events"),
+        ([*GENOTYPE_SCAN, "--min-certainty", "0.9"], "a .bed holds none"),
+        ([*GENOTYPE_SCAN, "--bgen-effect-allele", "first"], "applies to .bgen files"),
+        ([*GENOTYPE_SCAN, "--region", "1:500"], "CHR:FROM-TO"),
+        ([*GENOTYPE_SCAN, "--region", "2"], "leave no marker: 20 outside --region"),
+        ([*GENOTYPE_SCAN, "--keep", "absent.txt"], "absent.txt: there is no such file"),
+        ([*GENOTYPE_SCAN, "diagnoses.csv"], "one kind at a time"),
+        (["scan", "diagnoses.csv", "--pcs", "2", "--out", "out"], "--pcs applies to genotypes, not to counts"),
         ([*GENOTYPE_SCAN, "--level", "5"], "--level cannot be 5.0"),
         ([*GENOTYPE_SCAN, "--model", "codominant"], "additive, allelic"),
         ([*GENOTYPE_SCAN, "--part", "0/4"], "I from 1 to N"),

@@ -1,8 +1,6 @@
 """Which marker and diagnosis each row of counts belongs to, numbered in order of first appearance."""
 
-import os
 import tempfile
-import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -12,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.io.arrays import as_text, from_numpy, strings, to_numpy
+from gwasieve.io.piece import Piece
 
 _ROWS_AT_ONCE = 1 << 22
 
@@ -41,9 +40,8 @@ class _Numbering:
 
     def __init__(self) -> None:
         self.names = strings([]).cast(pa.large_string())
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._offsets, self._starts = [0], [0]
+        self._starts = [0]
+        self._pieces: list[Piece] = []
 
     def extend(self, runs: list[NameRun]) -> Iterator[NDArray[np.int32]]:
         at = len(self.names)
@@ -54,15 +52,12 @@ class _Numbering:
             lookup[run.used] = to_numpy(encoded.indices, np.int32)[at : at + len(run.used)]
             at += len(run.used)
             numbers = lookup.take(run.codes)
-            stored = pa.compress(np.diff(numbers, prepend=np.int32(0)), "zstd", asbytes=True)
-            self._offsets.append(self._offsets[-1] + self._file.write(stored))
+            self._pieces.append(Piece(np.diff(numbers, prepend=np.int32(0))))
             self._starts.append(self._starts[-1] + len(numbers))
             yield numbers
 
     def _batch(self, index: int | np.intp) -> NDArray[np.int32]:
-        stored = os.pread(self._file.fileno(), self._offsets[index + 1] - self._offsets[index], self._offsets[index])
-        steps = pa.decompress(stored, 4 * (self._starts[index + 1] - self._starts[index]), "zstd")
-        return np.frombuffer(steps, np.int32).cumsum(dtype=np.int32)
+        return np.frombuffer(self._pieces[index].load(), np.int32).cumsum(dtype=np.int32)
 
     def between(self, start: int, stop: int) -> NDArray[np.int32]:
         first, last = np.searchsorted(self._starts, [start, stop - 1], "right") - 1

@@ -1,29 +1,36 @@
-"""Tables of counts, a row a cell: Parquet files, or a table in memory."""
+"""Tables of counts, a row a cell: what all provide, Parquet files, and a table in memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import as_text, strings, to_mask, to_numpy
+from gwasieve.io.arrays import strings
 from gwasieve.io.fingerprints import digest, file_fingerprint
+from gwasieve.io.matching import plain_name
 from gwasieve.io.table import listing, refusing_damage
+from gwasieve.io.whole_numbers import read_counts
 
 NAME_COLUMNS = ("marker", "diagnosis")
 TABLE_COLUMNS = ("case_count", "case_total", "control_count", "control_total")
 GENOTYPE_COLUMNS = ("case_0", "case_1", "case_2", "control_0", "control_1", "control_2")
 MARKER_COLUMNS = ("chromosome", "position", "effect_allele", "other_allele", "effect_allele_frequency")
-LARGEST_COUNT = 250_000_000  # so that a group's alleles fit 32 bits
-_KNOWN = {*NAME_COLUMNS, *TABLE_COLUMNS, *GENOTYPE_COLUMNS, *MARKER_COLUMNS, "stratum"}
+_KNOWN = {
+    plain_name(name): name for name in (*NAME_COLUMNS, *TABLE_COLUMNS, *GENOTYPE_COLUMNS, *MARKER_COLUMNS, "stratum")
+}
+
+
+def standard_name(name: str) -> str:
+    """A known column's own name, whatever the case and punctuation in a header. Other names stay as they are."""
+    return _KNOWN.get(plain_name(name), name)
 
 
 class CountsTable(ABC):
@@ -35,7 +42,7 @@ class CountsTable(ABC):
         self.origin = origin
         self.group_starts = np.cumsum([0, *group_sizes])  # reading can begin cheaply only at these rows
         self.rows = int(self.group_starts[-1])
-        names = [name.strip().lower() if name.strip().lower() in _KNOWN else name for name in stored.names]
+        names = list(map(standard_name, stored.names))
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f'{origin}: two columns are named "{repeated[0]}". Rename or remove one.')
         self._stored_names = dict(zip(names, stored.names, strict=True))
@@ -61,12 +68,19 @@ class CountsTable(ABC):
     def read(self, start: int, stop: int, columns: Sequence[str], rows: int) -> Iterator[pa.Table]:
         """Batches of at most `rows` rows between two of `group_starts`. Names may come dictionary-encoded."""
 
+    def row_place(self, row: int) -> str:
+        return f"{self.origin}, row {row + 1}"
+
     def place(self, row: int, column: str) -> str:
-        return f"{self.origin}, row {row + 1}, column {self._stored_names[column]}"
+        return f"{self.row_place(row)}, column {self._stored_names[column]}"
 
     def checked_counts(self, batch: pa.Table, first_row: int) -> list[NDArray[np.int32]]:
         """The count columns of a batch, or a refusal that names the first impossible value."""
-        counts = [self._whole_numbers(batch[name].combine_chunks(), first_row, name) for name in self.count_columns]
+
+        def place(name: str, row: int) -> str:
+            return self.place(first_row + row, name)
+
+        counts = [read_counts(batch[name].combine_chunks(), partial(place, name)) for name in self.count_columns]
         if self.count_columns == TABLE_COLUMNS:
             for at in (0, 2):
                 for row in np.flatnonzero(counts[at] > counts[at + 1])[:1]:
@@ -75,26 +89,6 @@ class CountsTable(ABC):
                         f"{counts[at + 1][row]}. {TABLE_COLUMNS[at + 1]} must include those with the feature; "
                         "count alleles in both columns, or people in both."
                     )
-        return counts
-
-    def _whole_numbers(self, column: pa.Array, first_row: int, name: str) -> NDArray[np.int32]:
-        try:
-            if not column.null_count and not pa.types.is_boolean(column.type):
-                counts = to_numpy(column.cast(pa.int32()), np.int32)
-                if counts.view(np.uint32).max() <= LARGEST_COUNT:
-                    return counts
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            pass  # spelling out each value finds the one to blame
-        text = pc.ascii_trim_whitespace(as_text(column))
-        digits = pc.replace_substring_regex(text, r"^\+?(\d{1,9})(\.0*)?$|^.*$", r"0\1")
-        counts = to_numpy(digits.cast(pa.int32()), np.int32)
-        whole = to_mask(pc.match_substring_regex(text, r"^\+?\d{1,9}(\.0*)?$")) & (counts <= LARGEST_COUNT)
-        for row in np.flatnonzero(~whole)[:1]:
-            value = f'"{text[row]}"' if text[row].as_py() else "a null or empty value"
-            raise InputError(
-                f"{self.place(first_row + row, name)}: {value} is not a count. "
-                f"Give a whole number from 0 to {LARGEST_COUNT:,}, or remove the row."
-            )
         return counts
 
 
@@ -107,7 +101,8 @@ class ParquetCounts(CountsTable):
             self.fingerprint = {**file_fingerprint(path), **({"partition": partition} if partition else {})}
             with pq.ParquetFile(path) as file:
                 self._metadata, stored = file.metadata, file.schema_arrow
-        self._partition = {name: value for name, value in partition.items() if name not in stored.names}
+        in_file = set(map(standard_name, stored.names))
+        self._partition = {name: value for name, value in partition.items() if standard_name(name) not in in_file}
         self._flat = {field.name for field in stored if not field.type.num_fields}
         stored = pa.schema([*stored, *(pa.field(name, pa.string()) for name in self._partition)])
         sizes = [self._metadata.row_group(group).num_rows for group in range(self._metadata.num_row_groups)]
@@ -158,22 +153,6 @@ class MemoryCounts(CountsTable):
         chosen = self._table.select([self._stored_names[name] for name in columns]).rename_columns(columns)
         for row in range(start, stop, rows):
             yield chosen.slice(row, min(rows, stop - row))
-
-
-def parquet_files(path: Path) -> list[ParquetCounts]:
-    """A file, or the Parquet files at any depth of a folder in order of name, less markers such as _SUCCESS."""
-    if not path.is_dir():
-        return [ParquetCounts(path, {})]
-    found = []
-    for file in sorted(path.rglob("*")):
-        steps = file.relative_to(path).parts
-        if file.is_file() and not any(step.startswith(("_", ".")) for step in steps) and is_parquet(file):
-            pairs = (step.split("=", 1) for step in steps[:-1] if "=" in step)
-            partition = {unquote(name): unquote(value) for name, value in pairs}
-            found.append(ParquetCounts(file, partition))
-    if not found:
-        raise InputError(f"{path} holds no Parquet files. Give a folder of counts, or name each .bed file.")
-    return found
 
 
 def is_parquet(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import jax
 import numpy as np
@@ -16,7 +16,9 @@ from gwasieve.io.cell_index import CellIndex, NameRun
 from gwasieve.io.counts import GENOTYPE_COLUMNS, MARKER_COLUMNS, NAME_COLUMNS, TABLE_COLUMNS, CountsTable
 from gwasieve.io.genotypes import MARKER_SCHEMA
 from gwasieve.kernels.tables import GenotypeCounts, Table, TwoByTwo
-from gwasieve.pipeline.inputs import Counts, check_diagnosis_count
+from gwasieve.pipeline.count_filters import RowFilter
+from gwasieve.pipeline.input_checks import check_diagnosis_count
+from gwasieve.pipeline.inputs import Counts
 from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.source import Block, Cells, GroupSizes, Span
 
@@ -52,6 +54,22 @@ class CountsSource:
         self.facts: dict[str, Any] = {"markers": len(self._index.markers.names), "adjustment": {}}
         self.skipped_samples: dict[str, int] = {}
         self.skipped_markers: dict[str, int] = {}
+        self._filter = RowFilter(counts.filters) if counts.filters.is_on else None
+        self.skipped_cells = self._filter_rows(self._filter, threads) if self._filter else {}
+
+    def _filter_rows(self, rule: RowFilter, threads: int) -> dict[str, int]:
+        """Judge every row now, so that the numbers removed do not depend on which parts this process scans."""
+        rule.choose_markers(_bare(self._index.markers.names))
+
+        def judge(file: int, row: int, batch: pa.Table) -> None:
+            first = int(self._firsts[file]) + row
+            rule.judge(first, self._tables[file], row, batch, self._index.markers.between(first, first + len(batch)))
+
+        columns = rule.columns(self._tables[0])
+        batches = ((span.file, *batch) for span in self.spans for batch in self._read(span, columns))
+        for _ in ordered_map(lambda batch: judge(*batch), batches, threads):
+            pass
+        return rule.finish()
 
     def _index_cells(self, threads: int) -> CellIndex:
         """Markers are told apart by name or, if that repeats a cell (as "." does), by their place and alleles too."""
@@ -65,7 +83,7 @@ class CountsSource:
                 return index
         files = np.searchsorted(self._firsts, repeated, "right") - 1
         first, second = (
-            f"{self._tables[i].origin}, row {row - self._firsts[i] + 1}" for i, row in zip(files, repeated, strict=True)
+            self._tables[i].row_place(row - self._firsts[i]) for i, row in zip(files, repeated, strict=True)
         )
         marker, diagnosis = (
             each.named(each.at(np.array(repeated)))[0].as_py() for each in (index.markers, index.diagnoses)
@@ -78,15 +96,29 @@ class CountsSource:
 
     def _name_runs(self, file: int, row: int, batch: pa.Table) -> tuple[NameRun, NameRun]:
         marker, diagnosis, *place = (column.combine_chunks() for column in batch.columns)
-        for name, column in zip(NAME_COLUMNS, (marker, diagnosis), strict=True):
-            if column.null_count or column.type.num_fields:
-                at = row + int(to_mask(column.is_null()).argmax())
-                raise InputError(
-                    f"{self._tables[file].place(at, name)}: there is no name. Give every row its {name}, as text."
-                )
+        runs = [
+            self._named(file, row, name, column) for name, column in zip(NAME_COLUMNS, (marker, diagnosis), strict=True)
+        ]
         if place:
-            marker = pc.binary_join_element_wise(*map(as_text, (marker, *place)), strings([_JOINER])[0])
-        return NameRun.of(marker), NameRun.of(diagnosis)
+            parts = (pc.utf8_trim_whitespace(as_text(column)) for column in (marker, *place))
+            runs[0] = NameRun.of(pc.binary_join_element_wise(*parts, strings([_JOINER])[0]))
+        return runs[0], runs[1]
+
+    def _named(self, file: int, row: int, name: str, column: pa.Array) -> NameRun:
+        def refuse(is_bad: NDArray[np.bool_], fault: str) -> NoReturn:
+            raise InputError(f"{self._tables[file].place(row + int(is_bad.argmax()), name)}: {fault}.")
+
+        no_name = f"there is no name. Give every row its {name}, as text"
+        if column.null_count or column.type.num_fields:
+            refuse(to_mask(column.is_null()), no_name)
+        run = NameRun.of(column)
+        for is_bad, fault in (
+            (pc.invert(pc.binary_length(run.names).cast(pa.bool_())), no_name),
+            (pc.match_substring(run.names, "\ufffd"), "a character cannot be decoded. Save the file as UTF-8"),
+        ):
+            if is_bad.true_count:
+                refuse(np.isin(run.codes, run.used[to_mask(is_bad)]), fault)
+        return run
 
     def _read(self, span: Span, columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
         """Batches, each with its first row in the file."""
@@ -101,8 +133,11 @@ class CountsSource:
 
     def _block(self, file: int, row: int, batch: pa.Table) -> Block:
         first = int(self._firsts[file]) + row
-        table = self.table_type(*self._tables[file].checked_counts(batch, row))
-        cells = Cells(table, self._index.diagnoses.between(first, first + len(batch)))
+        counts = self._tables[file].checked_counts(batch, row)
+        if self._filter:
+            kept = self._filter.kept(first, len(batch))
+            counts = [column * kept for column in counts]
+        cells = Cells(self.table_type(*counts), self._index.diagnoses.between(first, first + len(batch)))
         if len(batch) < BLOCK_ROWS:
             cells = jax.tree.map(lambda column: np.pad(column, (0, BLOCK_ROWS - len(batch))), cells)
         return Block(RowCounts(cells), len(batch), lambda places: first + places)
@@ -113,7 +148,7 @@ class CountsSource:
         marker = self._index.markers.at(cells)
         columns = {
             "marker_index": from_numpy(marker.astype(np.int64)),
-            "marker": pc.replace_substring_regex(self._index.markers.named(marker), f"(?s){_JOINER}.*", ""),
+            "marker": _bare(self._index.markers.named(marker)),
             "diagnosis": self._index.diagnoses.named(self._index.diagnoses.at(cells)),
         }
         if self._carried:
@@ -134,6 +169,10 @@ class CountsSource:
                 yield _conform({name: chosen[name] for name in present}, self._carried, stop - first)
                 if stop == len(rows):
                     break
+
+
+def _bare(markers: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(markers, f"(?s){_JOINER}.*", "")
 
 
 def _spans(file: int, table: CountsTable) -> Iterator[Span]:

@@ -2,39 +2,22 @@
 
 import glob
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gwasieve.errors import InputError
-from gwasieve.io.cohort import Diagnoses
-from gwasieve.io.counts import TABLE_COLUMNS, CountsTable, MemoryCounts, is_parquet, parquet_files
-from gwasieve.io.fingerprints import digest
-from gwasieve.io.genotype_array import GenotypeArray
-from gwasieve.io.genotypes import Genotypes
-from gwasieve.io.phenotypes import diagnoses_from_columns, diagnoses_from_fam, read_phenotypes
-from gwasieve.io.plink import SUFFIXES, BedFile
+from gwasieve.io.count_files import open_counts
+from gwasieve.io.counts import TABLE_COLUMNS, CountsTable, MemoryCounts
+from gwasieve.io.genotype_formats import GenotypeOptions, find_genotypes, open_genotypes, open_genotypes_in_memory
+from gwasieve.pipeline.cohort import Cohort, make_cohort
+from gwasieve.pipeline.count_filters import CountFilters
+from gwasieve.pipeline.filters import MarkerFilters
+from gwasieve.pipeline.input_checks import check_count_options, check_genotype_options
 from gwasieve.pipeline.options import ScanOptions
+from gwasieve.pipeline.resources import available_threads
 
-MOST_SAMPLES = 50_000_000
-MOST_DIAGNOSES = 100_000
-
-
-@dataclass(frozen=True)
-class Cohort:
-    files: list[Genotypes]
-    diagnoses: Diagnoses  # over the samples of the first file
-    paths: list[Path]
-    fingerprints: list[dict[str, object]]
-    kept: NDArray[np.bool_]  # samples; the others are neither cases nor controls
-    skipped_samples: dict[str, int]  # by reason
-    chosen_markers: list[NDArray[np.bool_]]  # a mask a file
-    skipped_markers: dict[str, int]
-    sex: NDArray[np.uint8] | None
+__all__ = ["Cohort", "Counts", "open_inputs"]
 
 
 @dataclass(frozen=True)
@@ -42,105 +25,64 @@ class Counts:
     tables: list[CountsTable]
     paths: list[Path]
     fingerprints: list[dict[str, object]]
+    filters: CountFilters
+
+
+@dataclass(frozen=True)
+class _Input:
+    path: Path
+    is_genotypes: bool
 
 
 def open_inputs(source: Any, options: ScanOptions) -> Cohort | Counts:
+    reading = GenotypeOptions(options.min_certainty, options.bgen_effect_allele, options.threads or available_threads())
+    marker_filters = MarkerFilters(options)  # first, since opening the input may take long
     if isinstance(source, str | os.PathLike):
         source = [source]
     if isinstance(source, list | tuple) and all(isinstance(item, str | os.PathLike) for item in source):
-        return _open_files([found for item in source for found in _resolve(os.fspath(item))], options)
-    if isinstance(source, Mapping) or hasattr(source, "__arrow_c_stream__"):
-        return _counts([MemoryCounts(source)], [], options)
-    _check_genotype_options(options)
-    if options.phenotypes is None:
-        raise InputError("An array of genotypes has no diagnoses. Give `phenotypes`, with a row for each of its rows.")
-    return _cohort([GenotypeArray(source)], [], options)
+        inputs = [found for item in source for found in _resolve(os.fspath(item))]
+        _check_together(inputs)
+        paths = [each.path for each in inputs]
+        if not inputs[0].is_genotypes:
+            check_count_options(options, is_two_by_two=True)
+            return _counts(open_counts(paths), paths, marker_filters, options)
+        check_genotype_options(options, paths)
+        return make_cohort([open_genotypes(path, reading) for path in paths], paths, marker_filters, options)
+    if (genotypes := open_genotypes_in_memory(source, reading)) is None:
+        return _counts([MemoryCounts(source)], [], marker_filters, options)
+    check_genotype_options(options, [])
+    return make_cohort([genotypes], [], marker_filters, options)
 
 
-def _resolve(text: str) -> list[Path]:
-    """A fileset is named by its .bed, whichever of its files or its prefix was given. Patterns are expanded."""
-    path = Path(text)
-    if path.suffix in SUFFIXES and path.exists():
-        return [path.with_suffix(".bed")]
-    if not path.is_file() and Path(text + ".bed").is_file():
-        return [Path(text + ".bed")]
-    if path.exists():
-        return [path]
+def _resolve(text: str) -> list[_Input]:
+    """Genotypes are named by their main file, whichever of their files or their prefix was given. Patterns expand."""
+    if genotypes := find_genotypes(text):
+        return [_Input(genotypes, is_genotypes=True)]
+    if Path(text).exists():
+        return [_Input(Path(text), is_genotypes=False)]
     if matches := sorted(glob.glob(text)):  # noqa: PTH207
         return list(dict.fromkeys(found for match in matches for found in _resolve(match)))
     raise InputError(f"{text}: there is no such file or folder. Check the path.")
 
 
-def _open_files(paths: list[Path], options: ScanOptions) -> Cohort | Counts:
-    if not paths:
-        raise InputError("No input was given. Name a .bed file, or counts in Parquet.")
+def _check_together(inputs: list[_Input]) -> None:
+    if not inputs:
+        raise InputError("No input was given. Name some genotypes or counts.")
     seen: set[Path] = set()
-    for path in paths:
-        if path.absolute() in seen:
-            raise InputError(f"{path} is given twice, which would count its cells twice. Name each input once.")
-        seen.add(path.absolute())
-        if path.suffix != ".bed" and not path.is_dir() and not is_parquet(path):
-            raise InputError(
-                f"{path} is neither a PLINK .bed nor Parquet. Convert genotypes with `plink2 --make-bed`, save counts "
-                "as Parquet, or give a table of diagnoses with --phenotypes."
-            )
-    beds, others = [path for path in paths if path.suffix == ".bed"], [path for path in paths if path.suffix != ".bed"]
-    if beds and others:
-        raise InputError(f"{beds[0]} holds genotypes and {others[0]} counts. Scan one kind at a time.")
-    if others:
-        return _counts([table for path in others for table in parquet_files(path)], paths, options)
-    _check_genotype_options(options)
-    return _cohort([BedFile(path) for path in beds], paths, options)
-
-
-def _check_genotype_options(options: ScanOptions) -> None:
-    _check_prior(options, is_two_by_two=False)
-    if not options.unadjusted:
+    for each in inputs:
+        if (path := each.path.resolve()) in seen:
+            raise InputError(f"{each.path} is given twice, which would count its cells twice. Name each input once.")
+        seen.add(path)
+    if len(kinds := {each.is_genotypes: each.path for each in reversed(inputs)}) > 1:
         raise InputError(
-            "A scan of genotypes must say how it adjusts for ancestry, which alone gives false discoveries. This "
-            "version has no --covariates, --strata or --pcs. If the cohort is of one ancestry, or you accept the risk, "
-            "add --unadjusted, and check each diagnosis's inflation afterwards."
+            f"{kinds[True]} holds genotypes and {kinds[False]} does not. Scan genotypes or counts, one kind at a "
+            "time; a table of diagnoses goes after --phenotypes."
         )
 
 
-def _check_prior(options: ScanOptions, *, is_two_by_two: bool) -> None:
-    if options.prior is not None and options.model == "additive" and not is_two_by_two:
-        raise InputError(
-            "--prior applies to plain 2×2 tables, and the additive model has none. "
-            "Leave it out, or choose --model allelic, dominant or recessive."
-        )
-
-
-def _cohort(files: list[Genotypes], paths: list[Path], options: ScanOptions) -> Cohort:
-    first, phenotypes = files[0], options.phenotypes
-    if len(first.samples) > MOST_SAMPLES:
-        raise InputError(f"{first.samples.origin} has {len(first.samples):,} samples. The limit is {MOST_SAMPLES:,}.")
-    choice: dict[str, Any] = {"diagnoses": options.diagnoses, "coding": options.coding}
-    if phenotypes is None:
-        assert isinstance(first, BedFile)
-        _refuse_given(options, ("diagnoses", "coding", "id_column"), "applies to a table given with --phenotypes")
-        diagnoses = diagnoses_from_fam(first.status, first.samples.origin)
-    elif (isinstance(first, GenotypeArray) and not options.id_column) or not _has_columns(phenotypes):
-        diagnoses = diagnoses_from_columns(phenotypes, len(first.samples), **choice)
-    else:
-        diagnoses = read_phenotypes(phenotypes, first.samples, id_column=options.id_column, **choice)
-    check_diagnosis_count(len(diagnoses.names))
-    # What was parsed, rather than the file: it holds no IDs, and saving the table again changes nothing.
-    parsed: dict[str, object] = {"path": os.fspath(phenotypes)} if isinstance(phenotypes, str | os.PathLike) else {}
-    parsed["digest"] = digest([repr(diagnoses.names).encode(), diagnoses.cases.ravel(), diagnoses.controls.ravel()])
-    fingerprints = [*(each for file in files for each in file.fingerprints), parsed]
-    kept, chosen = np.ones(len(first.samples), np.bool_), [np.ones(file.markers, np.bool_) for file in files]
-    return Cohort(files, diagnoses, paths, fingerprints, kept, {}, chosen, {}, first.samples.sex)
-
-
-def _has_columns(table: Any) -> bool:
-    """Whether a table can hold IDs; a bare array cannot."""
-    return isinstance(table, str | os.PathLike | Mapping) or hasattr(table, "__arrow_c_stream__")
-
-
-def _counts(tables: list[CountsTable], paths: list[Path], options: ScanOptions) -> Counts:
-    _refuse_given(options, ("phenotypes", "diagnoses", "coding", "id_column"), "applies to genotypes, not to counts")
+def _counts(tables: list[CountsTable], paths: list[Path], markers: MarkerFilters, options: ScanOptions) -> Counts:
     first = tables[0]
+    check_count_options(options, is_two_by_two=first.count_columns == TABLE_COLUMNS)
     for table in tables:
         if table.count_columns != first.count_columns:
             raise InputError(
@@ -149,16 +91,6 @@ def _counts(tables: list[CountsTable], paths: list[Path], options: ScanOptions) 
             )
     if not any(table.rows for table in tables):
         raise InputError(f"{first.origin} has no rows. Give a row for each marker and diagnosis.")
-    _check_prior(options, is_two_by_two=first.count_columns == TABLE_COLUMNS)
-    return Counts(tables, paths, [table.fingerprint for table in tables])
-
-
-def check_diagnosis_count(count: int) -> None:
-    if count > MOST_DIAGNOSES:
-        raise InputError(f"The input has {count:,} diagnoses. The limit is {MOST_DIAGNOSES:,}: split them among scans.")
-
-
-def _refuse_given(options: ScanOptions, names: tuple[str, ...], reason: str) -> None:
-    for name in names:
-        if getattr(options, name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} {reason}. Leave it out.")
+    filters = CountFilters(markers, options.min_mac, options.min_maf, options.min_cases)
+    filters.check(tables)
+    return Counts(tables, paths, [*(table.fingerprint for table in tables), *markers.fingerprints], filters)

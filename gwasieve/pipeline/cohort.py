@@ -1,0 +1,153 @@
+"""Join genotypes with the people's diagnoses and covariates, and choose the samples and markers."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gwasieve.errors import InputError
+from gwasieve.io.cohort import Diagnoses, Samples
+from gwasieve.io.covariates import Covariates, read_covariates
+from gwasieve.io.events import EventOptions, read_events
+from gwasieve.io.exclusive import read_exclusive
+from gwasieve.io.fingerprints import digest
+from gwasieve.io.genotypes import Genotypes
+from gwasieve.io.matching import same_samples
+from gwasieve.io.people import is_bare
+from gwasieve.io.phenotypes import diagnoses_from_columns, diagnoses_from_fam, read_phenotypes
+from gwasieve.pipeline.filters import MarkerFilters, choose_samples, nothing_left
+from gwasieve.pipeline.input_checks import COVARIATE_OPTIONS, check_diagnosis_count, check_sample_count, given
+from gwasieve.pipeline.options import ScanOptions
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Whatever has an entry a sample follows the order of the first file."""
+
+    files: list[Genotypes]
+    diagnoses: Diagnoses
+    paths: list[Path]
+    fingerprints: list[dict[str, object]]
+    kept: NDArray[np.bool_]  # samples; the others are neither cases nor controls
+    skipped_samples: dict[str, int]  # by reason
+    chosen_markers: list[NDArray[np.bool_]]  # a mask a file
+    skipped_markers: dict[str, int]
+    sex: NDArray[np.uint8] | None  # the genotypes' own record
+    covariates: Covariates | None
+
+
+def make_cohort(files: list[Genotypes], paths: list[Path], markers: MarkerFilters, options: ScanOptions) -> Cohort:
+    first = files[0]
+    check_sample_count(first.samples)
+    for file in files[1:]:
+        same_samples(first.samples, file.samples)
+    kept, skipped_samples = choose_samples(first.samples, options)
+    chosen_markers, skipped_markers = markers.choose(files)
+    by_position = not first.has_ids and not options.id_column
+    covariates = _read_covariates(first, options, by_position)
+    diagnoses = _read_diagnoses(first, options, by_position, covariates)
+    check_diagnosis_count(len(diagnoses.names))
+    if skipped_samples:
+        _leave_out(diagnoses, kept, skipped_samples)
+
+    # What was parsed, rather than the files: it holds no IDs, and saving a table again changes nothing.
+    fingerprints = [each for file in files for each in file.fingerprints]
+    table = options.phenotypes if options.events is None else options.events
+    fingerprints.append({"path": os.fspath(table)} if isinstance(table, str | os.PathLike) else {})
+    fingerprints[-1]["digest"] = _digest(diagnoses.names, diagnoses.cases, diagnoses.controls)
+    if covariates:
+        labels = covariates.names, covariates.strata_names, covariates.sex_is_male_known
+        fingerprints.append({"covariates": _digest(labels, covariates.matrix, covariates.stratum, covariates.sex)})
+    if skipped_samples:
+        fingerprints.append({"kept_samples": _digest(skipped_samples, kept)})
+    if skipped_markers:
+        fingerprints.append({"chosen_markers": _digest(skipped_markers, *chosen_markers)})
+    return Cohort(
+        files,
+        diagnoses,
+        paths,
+        fingerprints,
+        kept,
+        skipped_samples,
+        chosen_markers,
+        skipped_markers,
+        first.samples.sex,
+        covariates,
+    )
+
+
+def _digest(labels: object, *arrays: NDArray[Any] | None) -> str:
+    return digest([repr(labels).encode(), *(array.ravel() for array in arrays if array is not None)])
+
+
+def _leave_out(diagnoses: Diagnoses, kept: NDArray[np.bool_], skipped: dict[str, int]) -> None:
+    """In place, since the rows may be large."""
+    bits = np.packbits(kept, bitorder="little")
+    for rows in (diagnoses.cases, diagnoses.controls):
+        rows &= bits
+    if not diagnoses.cases.any() and not diagnoses.controls.any():
+        raise nothing_left("sample with a known diagnosis", skipped)
+
+
+def _read_covariates(genotypes: Genotypes, options: ScanOptions, by_position: bool) -> Covariates | None:
+    if not given(options, *COVARIATE_OPTIONS):
+        return None
+    tables = [] if options.covariates is None else options.covariates
+    # A list holds tables, unless it is itself one: numbers, or rows of them.
+    if not isinstance(tables, list | tuple) or any(is_bare(each) and not np.ndim(each) > 1 for each in tables[:1]):
+        tables = [tables]
+    return read_covariates(
+        tables,
+        options.phenotypes,
+        genotypes.samples,
+        by_position=by_position,
+        columns=options.covariate_columns or None,
+        strata=options.strata,
+        id_column=options.id_column,
+    )
+
+
+def _read_diagnoses(
+    genotypes: Genotypes, options: ScanOptions, by_position: bool, covariates: Covariates | None
+) -> Diagnoses:
+    samples, phenotypes = genotypes.samples, options.phenotypes
+    if options.events is not None:
+        return read_events(options.events, samples, _event_options(samples, options, covariates))
+    if options.diagnosis_column is not None and options.control is not None:
+        return read_exclusive(
+            phenotypes,
+            samples,
+            column=options.diagnosis_column,
+            control=options.control,
+            by_position=by_position,
+            diagnoses=options.diagnoses,
+            id_column=options.id_column,
+        )
+    if phenotypes is None:
+        if genotypes.status is None:
+            raise InputError(f"{samples.origin} holds no diagnoses. Give them with --phenotypes or --events.")
+        return diagnoses_from_fam(genotypes.status, samples.origin)
+    choice: dict[str, Any] = {"diagnoses": options.diagnoses, "coding": options.coding}
+    choice["covariates"] = (*covariates.names, *covariates.strata_names) if covariates else ()
+    if by_position or is_bare(phenotypes):
+        return diagnoses_from_columns(phenotypes, len(samples), **choice)
+    return read_phenotypes(phenotypes, samples, id_column=options.id_column, **choice)
+
+
+def _event_options(samples: Samples, options: ScanOptions, covariates: Covariates | None) -> EventOptions:
+    sex = covariates.sex if covariates and covariates.sex_is_male_known else None
+    if sex is not None and samples.sex is not None:
+        sex = np.where(sex == 0, samples.sex, sex)
+    return EventOptions(
+        code_map=options.code_map,
+        rollup=options.rollup,
+        exclusions=options.exclusions,
+        sex_restrictions=options.sex_restrictions,
+        min_code_count=options.min_code_count,
+        diagnoses=options.diagnoses,
+        id_column=options.id_column,
+        sex=sex,
+    )

@@ -1,0 +1,132 @@
+"""Decode stretches of a BGEN through the bgen package. That holds the GIL, so this also runs as a helper process."""
+
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import bgen
+import numpy as np
+from numpy.typing import NDArray
+
+from gwasieve.errors import InputError
+from gwasieve.io.dosages import calls_by_ploidy, calls_from_chances, chances_of_copies
+from gwasieve.io.packing import pack
+
+_one_at_a_time = threading.Lock()  # for catch_warnings
+
+
+@dataclass(frozen=True)
+class Stretch:
+    path: Path
+    offsets: NDArray[np.int64]  # of each marker's site in the file
+    alleles: NDArray[np.uint16]  # which of its site's alleles each marker counts
+    min_certainty: float
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Any]:
+    try:
+        with bgen.BgenReader(str(path.absolute()), delay_parsing=True) as reader:
+            yield reader
+    except InputError:
+        raise
+    except (ValueError, IndexError, RuntimeError, OverflowError, StopIteration) as error:
+        raise InputError(f"{path} is truncated, corrupt or not BGEN ({error}). Copy or export it again.") from error
+
+
+def decode(stretch: Stretch) -> NDArray[np.uint8]:
+    with reading(stretch.path) as reader:
+        # Indexing the reader would first load every site's header. What pickles a site can make one at any offset.
+        with _one_at_a_time, warnings.catch_warnings(action="ignore"):
+            site_at, (stream, _, *layout) = next(reader).__reduce__()
+        out = np.empty((len(stretch.offsets), -(-reader.header.nsamples // 4)), np.uint8)
+        site = None
+        for row, (offset, allele) in enumerate(zip(stretch.offsets.tolist(), stretch.alleles.tolist(), strict=True)):
+            if site is None or site.fileoffset != offset:
+                site = site_at(stream, offset, *layout)
+            pack(_calls(site, allele, stretch.min_certainty)[None], out[row : row + 1])
+    return out
+
+
+def _calls(site: Any, counted: int, min_certainty: float) -> NDArray[np.int8]:
+    alleles, ploidy = len(site.alleles), site.ploidy
+    if alleles == 1:
+        return np.zeros(len(ploidy), np.int8)
+    if alleles == 2 and not min_certainty and ploidy.max() <= 2:
+        second = site.alt_dosage
+        return calls_by_ploidy(second if counted else ploidy - second, ploidy)
+    probabilities = site.probabilities
+    if site.is_phased:
+        first = probabilities[:, counted]
+        second = np.where(ploidy > 1, probabilities[:, (alleles + counted) % probabilities.shape[1]], 0)
+        one, two = first + second - 2 * first * second, first * second
+    else:
+        one, two = chances_of_copies(probabilities, ploidy, alleles, counted)
+    return calls_from_chances(one, two, ploidy, min_certainty)
+
+
+class Helpers:
+    """A process for each thread that is decoding at once. They end with the last file that uses them.
+
+    `multiprocessing` would either fork, which JAX forbids, or run the caller's script again.
+    """
+
+    _in_use: ClassVar["weakref.WeakSet[Helpers]"] = weakref.WeakSet()
+
+    @classmethod
+    def shared(cls) -> "Helpers":
+        cls._in_use.add(helpers := next(iter(cls._in_use), None) or cls())
+        return helpers
+
+    def __init__(self) -> None:
+        self._idle: list[Any] = []
+        weakref.finalize(self, _dismiss, self._idle)
+
+    def decode(self, stretch: Stretch) -> NDArray[np.uint8]:
+        try:
+            helper = self._idle.pop()
+        except IndexError:
+            start = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+            command = [sys.executable, "-c", start, *map(str, sys.path)]
+            helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        try:
+            pickle.dump(stretch, helper.stdin)
+            helper.stdin.flush()
+            answer = pickle.load(helper.stdout)
+        except BaseException as error:
+            _dismiss([helper])
+            if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
+                raise RuntimeError(f"The process decoding {stretch.path} ended with {helper.returncode}.") from error
+            raise
+        self._idle.append(helper)
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+
+def _dismiss(helpers: list[Any]) -> None:
+    for helper in helpers:
+        helper.kill()
+        helper.communicate()
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the scan to handle
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+        answer: object
+        try:
+            answer = decode(pickle.load(sys.stdin.buffer))
+        except InputError as error:
+            answer = error
+        pickle.dump(answer, sys.stdout.buffer, protocol=5)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,94 @@
+"""Pack genotypes at two bits each, as in a .bed file. Importing this loads Numba.
+
+A call is an int8: 0, 1 or 2 copies of the effect allele, or if it is missing -1, or pgenlib's -9.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+MISSING = -1
+
+_compiled = njit(nogil=True, cache=True)
+_inline = njit(forceinline=True)
+
+
+@_inline
+def _gather(word: np.uint32) -> np.uint8:
+    """The two lowest bits of each of four bytes, side by side."""
+    return np.uint8(np.uint32((word & np.uint32(0x03030303)) * np.uint32(0x01041040)) >> np.uint32(24))
+
+
+@_inline
+def _bed_codes(word: np.uint32) -> np.uint8:
+    """Calls end in the bits 00, 01, 10 and, if missing, 11. A .bed has 11, 10, 00 and 01 for these."""
+    return _gather(np.uint32(~(word ^ (word >> np.uint32(1) & np.uint32(0x01010101)))))
+
+
+@_compiled
+def pack(calls: NDArray[np.int8], out: NDArray[np.uint8]) -> None:
+    """Each row of calls into a row of `out`. Both are contiguous."""
+    whole, rest = divmod(calls.shape[1], 4)
+    for row in range(len(calls)):
+        words, packed = calls[row, : 4 * whole].view(np.uint32), out[row]
+        for at in range(whole):
+            packed[at] = _bed_codes(words[at])
+        if rest:
+            word = 0
+            for at in range(rest):
+                word |= (calls[row, 4 * whole + at] & 3) << 8 * at
+            packed[whole] = _bed_codes(np.uint32(word)) & (1 << 2 * rest) - 1
+
+
+def packed(calls: NDArray[np.int8]) -> NDArray[np.uint8]:
+    out = np.empty((len(calls), -(-calls.shape[1] // 4)), np.uint8)
+    pack(np.ascontiguousarray(calls), out)
+    return out
+
+
+@_compiled
+def turned(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Packed rows that are samples, as packed rows that are markers: four for each byte."""
+    samples, width = rows.shape
+    out = np.empty((4 * width, -(-samples // 4)), np.uint8)
+    words = np.zeros((width, 64), np.uint32)  # a byte each of four samples; 64 of them fill a cache line of `out`
+    for first in range(0, samples, 256):
+        count = min(256, samples - first)
+        words[:] = 0
+        spread = words.view(np.uint8)
+        for sample in range(count):
+            row = rows[first + sample]
+            for at in range(width):
+                spread[at, sample] = row[at]
+        for marker in range(4 * width):
+            source, target = words[marker >> 2], out[marker, first // 4 :]
+            shift = np.uint32(2 * (marker & 3))
+            for at in range(-(-count // 4)):
+                target[at] = _gather(np.uint32(source[at] >> shift))
+    return out
+
+
+@_compiled
+def call_dosages(dosages: NDArray[np.float32], min_certainty: float, out: NDArray[np.int8]) -> None:
+    """The nearest genotypes to a vector of dosages, with a certainty of one minus the distance.
+
+    NaN, a value outside 0 to 2 and one half-way between two genotypes are missing.
+    """
+    furthest = np.float32(min(1 - min_certainty + 1e-6, 0.5 - 1e-6))  # 1.1 is 0.1 from 1, whatever float32 makes of it
+    for at in range(len(dosages)):
+        dosage = dosages[at]
+        nearest = np.float32(dosage > np.float32(0.5)) + np.float32(dosage > np.float32(1.5))
+        out[at] = np.int8(nearest if abs(dosage - nearest) <= furthest else np.float32(MISSING))
+
+
+@_compiled
+def call_alleles(alleles: NDArray[np.int16], counted: int, out: NDArray[np.int8]) -> int:
+    """From cyvcf2's rows: alleles, with -1 if unknown and -2 past the last, then the phase. Returns the highest."""
+    ploidy, highest = alleles.shape[1] - 1, 0
+    for sample in range(len(alleles)):
+        first = alleles[sample, 0]
+        second = alleles[sample, 1] if ploidy > 1 and alleles[sample, 1] != -2 else first
+        is_missing = min(first, second) < 0 or (ploidy > 2 and alleles[sample, 2] != -2)
+        out[sample] = MISSING if is_missing else (first == counted) + (second == counted)
+        highest = max(highest, first, second)
+    return highest

@@ -17,11 +17,10 @@ def scan(source: Any, *, progress: Callable[[str, int, int], None] | None = None
     """Test every marker against every diagnosis, and return the `Results` (None if given `part`).
 
     Args:
-        source: genotypes, as one or more PLINK .bed paths or a (samples, markers) array; or counts, as Parquet files
-            or folders, a DataFrame, an Arrow table or a dict of columns.
+        source: genotypes, as one or more paths or a (samples, markers) array; or counts, as files or folders, a
+            DataFrame, an Arrow table or a dict of columns.
         progress: called with the stage, the cells done and the cells in all.
-        **options: those of `gwasieve scan`, with underscores: out, phenotypes, diagnoses, coding, id_column, model,
-            unadjusted, procedure, level, prior, prior_probability, top, all, part, device, threads, memory, overwrite.
+        **options: those of `gwasieve scan`, with underscores, such as out, phenotypes, covariates, strata and level.
             Without `out`, the files go to a temporary folder that lasts as long as the results.
 
     Raises:
@@ -34,7 +33,7 @@ def scan(source: Any, *, progress: Callable[[str, int, int], None] | None = None
     from gwasieve.pipeline.run import run_scan  # loads JAX, which a refusal need not wait for
 
     def run(settings: ScanOptions) -> results.Results | None:
-        run_scan(inputs, settings, progress, started)
+        run_scan(inputs, settings, progress, started, lambda folder, run: results.Results(folder, run).report())
         return None if settings.part or settings.out is None else results.open(settings.out)
 
     if settings.out is not None:

@@ -1,6 +1,7 @@
 """`gwasieve.open`: read a finished scan."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import empty_table
-from gwasieve.io.store import CELLS, DIAGNOSES, PARTS, RESULTS, RUN, read_run
+from gwasieve.io.files import read_parquet
+from gwasieve.io.store import CELLS, DIAGNOSES, LOCI, PARTS, REPORT, RESULTS, RUN, TABLES, read_run
 from gwasieve.io.table import listing
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 class Results:
@@ -33,33 +35,89 @@ class Results:
 
     def to_arrow(self, rows: int | None = None) -> pa.Table:
         """The ranked cells, or the first `rows` of them."""
-        with pq.ParquetFile(self.path / RESULTS) as file:
-            if rows is None:
-                return file.read()
-            first = next(file.iter_batches(rows), None) if rows else None
-            return empty_table(file.schema_arrow) if first is None else pa.Table.from_batches([first])
+        return read_parquet(self.path / RESULTS, rows=rows)
 
     def to_pandas(self, rows: int | None = None) -> "pd.DataFrame":
         """The ranked cells, or the first `rows` of them."""
         return self.to_arrow(rows).to_pandas()
 
+    def loci(self, rows: int | None = None) -> pa.Table:
+        """A row for each locus in the order of their leads' ranks, or the first `rows` of them."""
+        return read_parquet(self.path / LOCI, rows=rows)
+
     def diagnoses(self) -> pa.Table:
         """A row for each diagnosis."""
-        with pq.ParquetFile(self.path / DIAGNOSES) as file:
-            return file.read()
+        return read_parquet(self.path / DIAGNOSES)
+
+    def diagnosis_index(self, diagnosis: str) -> int:
+        """Its row in `diagnoses()`."""
+        if diagnosis not in (names := self.diagnoses()["diagnosis"].to_pylist()):
+            raise InputError(f'{self.path} has no diagnosis "{diagnosis}". It has {listing(names)}.')
+        return names.index(diagnosis)
 
     def cells(self, diagnosis: str | None = None) -> pa.Table:
         """Every tested cell of one diagnosis, or of all, from a scan made with `all=True`."""
         if CELLS not in self.run["files"]:
             raise InputError(f"{self.path} holds only the selected cells. Scan with --all to keep every one.")
-        if diagnosis is not None and diagnosis not in (names := self.diagnoses()["diagnosis"].to_pylist()):
-            raise InputError(f'{self.path} has no diagnosis "{diagnosis}". It has {listing(names)}.')
+        if diagnosis is not None:
+            self.diagnosis_index(diagnosis)
         filters = None if diagnosis is None else [("diagnosis", "=", diagnosis)]
         return pq.read_table(self.path / CELLS, filters=filters, partitioning=None)
 
+    def plot(
+        self, kind: str = "manhattan", *, diagnosis: str | None = None, marker: str | int | None = None
+    ) -> "Figure":
+        """A Matplotlib figure.
+
+        Args:
+            kind: "manhattan", "qq" or "forest", for all diagnoses or one; "grid", of lead markers against diagnoses;
+                or "marker", for one marker across the diagnoses.
+            marker: its name, or its `marker_index`.
+        """
+        from gwasieve.report.figures import plot
+
+        return plot(self, kind, diagnosis, marker)
+
+    def report(self) -> Path:
+        """Write report.html again, and return its path."""
+        from gwasieve.report.page import write_report
+
+        write_report(self)
+        return self.path / REPORT
+
+    def export(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        table: str | None = None,
+        diagnosis: str | None = None,
+        genome_assembly: str | None = None,
+        overwrite: bool = False,
+        progress: Callable[[str, int, int], None] | None = None,
+    ) -> list[Path]:
+        """Write a table as text, and return the paths written.
+
+        Args:
+            out: ends in .tsv or .csv (.txt for leads), and then perhaps .gz.
+            table: "results", "loci", "diagnoses", "leads" (names alone) or "ssf" (every cell of `diagnosis`, as
+                GWAS-SSF). By default "ssf" if `diagnosis` is given, and otherwise "results".
+            diagnosis: only this one's rows.
+            genome_assembly: such as "GRCh38", for the metadata of GWAS-SSF.
+            progress: as for `scan`, in case the diagnosis must be scanned again.
+        """
+        from gwasieve.export import export
+
+        return export(self, Path(out), table, diagnosis, genome_assembly, overwrite, progress)
+
+    def _repr_html_(self) -> str:
+        from gwasieve.report.page import notebook_view
+
+        return notebook_view(self)
+
     def __repr__(self) -> str:
         return (
-            f"<gwasieve results in {self.path}: {self.cells_tested:,} cells tested, {self.discoveries:,} discoveries>"
+            f"<gwasieve results in {self.path}: {self.cells_tested:,} cells tested, {self.discoveries:,} discoveries, "
+            f"{self.run['loci']:,} loci>"
         )
 
 
@@ -73,6 +131,6 @@ def open(path: str | os.PathLike[str]) -> Results:
         )
     if run is None:
         raise InputError(f"{folder} holds no scan: it has no readable {RUN}. Give the folder that was --out.")
-    if missing := [name for name in run["files"] if not (folder / name).exists()]:
+    if missing := [name for name in dict.fromkeys((*TABLES, *run["files"])) if not (folder / name).exists()]:
         raise InputError(f"{folder} has lost {listing(missing)}. Run the same scan again.")
     return Results(folder, run)

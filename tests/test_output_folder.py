@@ -114,3 +114,13 @@ def test_all_is_checked_against_the_disk(counts, monkeypatch):
     monkeypatch.setattr("gwasieve.pipeline.all_cells.BYTES_A_CELL", 10**15)
     with pytest.raises(InputError, match="GB free"):
         gwasieve.scan(counts, all=True)
+
+
+def test_principal_components_outlive_a_scan(counts, tmp_path):
+    out = tmp_path / "out"
+    gwasieve.scan(counts, out=out)
+    (out / "parts/pcs").mkdir()
+    for level in (0.05, 0.01):
+        assert gwasieve.scan(counts, out=out, level=level, overwrite=True).run["options"]["level"] == level
+        assert (out / "parts/pcs").is_dir()
+        assert f"Hochberg at {level}" in (out / "report.html").read_text()

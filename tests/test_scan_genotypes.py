@@ -16,7 +16,7 @@ RESULT_COLUMNS = [
     *["rank", "marker_index", "marker", "chromosome", "position", "effect_allele", "other_allele"],
     *["effect_allele_frequency", "diagnosis", *TABLE, *GENOTYPES, "log10_bf", "log10_bf_crude"],
     *["posterior_probability", "p_value", "neg_log10_p", "discovery", "q_value", "odds_ratio", "standard_error"],
-    *["fcr_lower", "fcr_upper"],
+    *["fcr_lower", "fcr_upper", "lead_marker", "lead_marker_index"],
 ]
 
 
@@ -137,7 +137,7 @@ def test_several_files_with_samples_in_different_orders(scan, genotypes_and_stat
 
 def test_arrays_give_the_same_as_files(scan, genotypes_and_status):
     genotypes, status = genotypes_and_status
-    expected = scan().to_pandas().drop(columns=RESULT_COLUMNS[2:7])
+    expected = scan().to_pandas().drop(columns=[*RESULT_COLUMNS[2:7], "lead_marker"])
     frame = phenotype_frame(status).drop(columns="IID")
     for array, phenotypes in (
         (genotypes.T, frame),
@@ -194,7 +194,7 @@ def test_no_sample_id_reaches_the_output(scan, tmp_path):
     for path in (tmp_path / "out").rglob("*.*"):
         contents = (
             path.read_text()
-            if path.suffix == ".json"
+            if path.suffix in (".json", ".html")
             else getattr(pd, f"read_{path.suffix[1:].replace('arrow', 'feather')}")(path).to_csv()
         )
         assert "person" not in contents

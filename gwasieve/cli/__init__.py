@@ -8,7 +8,7 @@ import sys
 import typer
 
 from gwasieve import __version__
-from gwasieve.cli import scan, simulate
+from gwasieve.cli import finished, scan, simulate
 from gwasieve.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(scan.scan)
+app.command()(finished.report)
+app.command()(finished.plot)
+app.command()(finished.export)
 app.command()(simulate.demo)
 app.command()(simulate.simulate)
 

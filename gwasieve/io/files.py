@@ -1,14 +1,16 @@
 """Write Arrow and Parquet files whole or not at all."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from gwasieve.errors import InputError
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch
 
@@ -55,10 +57,44 @@ def read_arrow(path: Path, columns: Sequence[str] = ()) -> Iterator[pa.RecordBat
         yield from map(reader.get_batch, range(reader.num_record_batches))
 
 
-def write_parquet(path: Path, batches: Iterable[Rows]) -> None:
-    """There must be at least one batch. Each starts a row group."""
-    first = next(batches := iter(batches))
-    repetitive = [field.name for field in first.schema if not pa.types.is_floating(field.type) and field.name != "rank"]
-    with committing(path) as file, pq.ParquetWriter(file, first.schema, use_dictionary=repetitive) as writer:
-        for batch in chain([first], batches):
+@contextmanager
+def parquet_writer(path: Path) -> Iterator[Callable[[Rows], None]]:
+    """A function that must be given at least one batch. Each starts a row group."""
+    with committing(path) as file, ExitStack() as stack:
+        writer = None
+
+        def write(batch: Rows) -> None:
+            nonlocal writer
+            if writer is None:
+                repetitive = [f.name for f in batch.schema if not pa.types.is_floating(f.type) and f.name != "rank"]
+                writer = stack.enter_context(pq.ParquetWriter(file, batch.schema, use_dictionary=repetitive))
             writer.write(batch)
+
+        yield write
+
+
+def write_parquet(path: Path, batches: Iterable[Rows]) -> None:
+    with parquet_writer(path) as write:
+        for batch in batches:
+            write(batch)
+
+
+def read_parquet(path: Path, columns: Sequence[str] | None = None, rows: int | None = None) -> pa.Table:
+    """All the rows, or the first few. `pq.read_table` would import pandas."""
+    with pq.ParquetFile(path) as file:
+        if rows is None:
+            return file.read(columns)
+        first = next(file.iter_batches(rows, columns=columns), None) if rows else None
+        return file.read_row_groups([], columns) if first is None else pa.Table.from_batches([first])
+
+
+@contextmanager
+def creating(path: Path, *, overwrite: bool) -> Iterator[pa.OSFile]:
+    """`committing`, for a file that the user has named."""
+    if path.is_dir() or not path.parent.is_dir():
+        problem = f"{path} is a folder" if path.is_dir() else f"{path.parent} is not a folder"
+        raise InputError(f"{problem}. Give --out a file in a folder that exists.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists. Choose another --out, or replace it with --overwrite.")
+    with committing(path) as file:
+        yield file

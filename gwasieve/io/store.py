@@ -13,6 +13,9 @@ from gwasieve.errors import InputError
 
 FORMAT_VERSION = 1
 RUN, RESULTS, DIAGNOSES, CELLS, PARTS = "run.json", "results.parquet", "diagnoses.parquet", "cells", "parts"
+LOCI, SCORES, REPORT = "loci.parquet", "scores.parquet", "report.html"
+TABLES = (RESULTS, LOCI, DIAGNOSES, SCORES)
+PCS = "pcs"  # under PARTS, beside the scans' own folders, and outliving them
 _KEY = re.compile(r"[0-9a-f]{32}")
 _CELL_FILES = "part-[0-9]*-[0-9]*.parquet"
 
@@ -52,7 +55,7 @@ class Store:
         return (
             run is not None
             and run.get("key") == self.key
-            and all((self.folder / name).exists() for name in run["files"])
+            and all((self.folder / name).exists() for name in (*TABLES, *run["files"]))
         )
 
     def _other_scans(self) -> list[Path]:
@@ -60,7 +63,7 @@ class Store:
 
     def claim(self, *, overwrite: bool) -> None:
         run = read_run(self.folder)
-        published = any((self.folder / name).exists() for name in (RUN, RESULTS, DIAGNOSES))
+        published = any((self.folder / name).exists() for name in (RUN, REPORT, *TABLES))
         is_foreign = run.get("key") != self.key if run else published and not self.parts.exists()
         if not overwrite and (is_foreign or (run is None and self._other_scans())):
             raise InputError(
@@ -102,7 +105,8 @@ class Store:
         for file in self.cells.glob(_CELL_FILES):
             cells.mkdir(exist_ok=True)
             file.replace(cells / file.name)
-        for name in (RESULTS, DIAGNOSES, RUN):
-            (scratch / name).replace(self.folder / name)
+        for name in (*TABLES, REPORT, RUN):
+            if name != REPORT or (scratch / name).exists():
+                (scratch / name).replace(self.folder / name)
         for leftover in (*self._other_scans(), *self.parts.glob("scratch-*"), self.cells):
             shutil.rmtree(leftover, ignore_errors=True)

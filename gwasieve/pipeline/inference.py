@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,43 +11,35 @@ from numpy.typing import NDArray
 from gwasieve.io.arrays import from_numpy, nullable
 from gwasieve.io.files import write_arrow
 from gwasieve.pipeline.columns import RESULT_STATISTICS, assemble, count_columns, estimate_columns
+from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.selection import Selection
 from gwasieve.pipeline.source import Columns
 from gwasieve.pipeline.statistics import Evidence, p_values
 
 
-@dataclass(frozen=True)
-class InferredPart:
-    path: Path  # result rows without their rank, and with their `cell`
-    discoveries: NDArray[np.int64]  # for each diagnosis
-
-
 def infer_part(
-    plan: Plan, selection: Selection, part: Part, _threads: int, advance: Callable[[int], None]
-) -> InferredPart:
-    inferred = InferredPart(
-        selection.scratch / f"{part.index}.rows.arrow", np.zeros(len(plan.source.diagnoses), np.int64)
-    )
+    plan: Plan, selection: Selection, loci: Loci, part: Part, _threads: int, advance: Callable[[int], None]
+) -> Path:
+    """Write result rows without their rank, and with their `cell`."""
 
     def rows() -> Iterator[pa.Table]:
         for columns in selection.tested(part):
-            columns["q_value"] = selection.discoveries.q_values(p_values(columns["neg_log10_p"]))
-            discovery = ~np.isnan(columns["q_value"])
-            np.add.at(inferred.discoveries, columns["diagnosis"][discovery], 1)
+            discovery = loci.rows(columns["cell"]) >= 0
             wanted = discovery | np.isin(columns["cell"], selection.top_cells)
-            yield _result_rows(
-                plan, {name: column[wanted] for name, column in columns.items()}, selection.discoveries.threshold
-            )
+            yield _result_rows(plan, {name: column[wanted] for name, column in columns.items()}, loci)
             advance(int(discovery.sum()))
 
-    write_arrow(inferred.path, rows())
-    return inferred
+    path = selection.scratch / f"{part.index}.rows.arrow"
+    write_arrow(path, rows())
+    return path
 
 
-def _result_rows(plan: Plan, columns: Columns, alpha: float) -> pa.Table:
-    discovery = ~np.isnan(columns["q_value"])
-    lower, upper = np.full((2, len(discovery)), np.nan)
+def _result_rows(plan: Plan, columns: Columns, loci: Loci) -> pa.Table:
+    found = loci.rows(columns["cell"])
+    discovery, alpha = found >= 0, loci.threshold
+    q_value, lower, upper = np.full((3, len(discovery)), np.nan)
+    q_value[discovery] = loci.q_value[found[discovery]]
     if discovery.any():
         limits = plan.statistics.interval({name: column[discovery] for name, column in columns.items()}, alpha)
         lower[discovery], upper[discovery] = _excluding_one(np.exp(limits.log_lower), np.exp(limits.log_upper))
@@ -61,11 +52,12 @@ def _result_rows(plan: Plan, columns: Columns, alpha: float) -> pa.Table:
         "posterior_probability": from_numpy(np.exp(-np.logaddexp(0, -log_posterior_odds))),
         "p_value": from_numpy(p_values(columns["neg_log10_p"])),
         "discovery": from_numpy(discovery),
-        "q_value": nullable(columns["q_value"]),
+        "q_value": nullable(q_value),
         "fcr_lower": nullable(lower),
         "fcr_upper": nullable(upper),
+        **loci.lead_columns(found),
     }
-    rows = assemble(plan.source.describe(columns["cell"]), computed, RESULT_STATISTICS)
+    rows = assemble(plan.source.describe(columns["cell"]), computed, (*RESULT_STATISTICS, *LEAD_COLUMNS))
     return rows.append_column("cell", from_numpy(columns["cell"]))
 
 

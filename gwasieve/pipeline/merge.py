@@ -1,22 +1,29 @@
 """Rank the parts' rows into one file, in bounded memory, and tabulate the diagnoses."""
 
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from gwasieve.io.arrays import from_numpy, nullable, numbers, strings
-from gwasieve.io.files import arrow_writer, read_arrow, write_parquet
+from gwasieve.io.files import arrow_writer, parquet_writer, read_arrow
+from gwasieve.io.store import LOCI, RESULTS
 from gwasieve.kernels.screen import inflation
+from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Plan
-from gwasieve.pipeline.procedures import Discoveries
 from gwasieve.pipeline.summary import Summary
 
 ROWS_IN_MEMORY = 1 << 19
 _MOST_BUCKETS = 128  # files open at once
+_LOCUS_COLUMNS = [
+    *("rank", "diagnosis", *LEAD_COLUMNS, "chromosome", "position", "effect_allele", "other_allele", "log10_bf"),
+    *("p_value", "neg_log10_p", "q_value", "odds_ratio", "standard_error", "fcr_lower", "fcr_upper"),
+]
 _SKIP_REASONS = ("no cases", "no controls", "no marker varies among its cases and controls")
 
 
@@ -53,31 +60,48 @@ def _ranked(paths: list[Path], rows: int) -> Iterator[pa.RecordBatch]:
         buckets[index].unlink()
 
 
-def write_results(paths: list[Path], most_rows: int, target: Path) -> None:
-    def numbered() -> Iterator[pa.RecordBatch]:
-        rank = 1
+def write_results(paths: list[Path], most_rows: int, loci: Loci, folder: Path) -> None:
+    """The ranked cells, and the loci in the order of their leads."""
+    rank = 1
+    with parquet_writer(folder / RESULTS) as write_cells, parquet_writer(folder / LOCI) as write_loci:
         for rows in _ranked(paths, most_rows):
-            yield rows.drop_columns("cell").add_column(0, "rank", from_numpy(np.arange(rank, rank + len(rows))))
+            found = loci.rows(numbers(rows["cell"]))
+            rows = rows.drop_columns("cell").add_column(0, "rank", from_numpy(np.arange(rank, rank + len(rows))))
             rank += len(rows)
+            write_cells(rows)
+            leads = np.flatnonzero(found >= 0)
+            leads = leads[loci.size[found[leads]] > 0]
+            rows = rows.select(_LOCUS_COLUMNS).take(from_numpy(leads))
+            for name, column in loci.extent_columns(found[leads]).items():
+                rows = rows.append_column(name, column)
+            write_loci(rows)
 
-    write_parquet(target, numbered())
+
+def score_table(summary: Summary) -> pa.Table:
+    """For each diagnosis, how many of the cells that count for inflation reach each score chi-square."""
+    reaching = summary.score_counts[:, :1:-1].cumsum(1)[:, ::-1]  # the first two bins are untested and too discrete
+    bins = reaching.shape[1]
+    edges = NormalDist().inv_cdf(0.75) ** 2 * np.arange(bins) / (bins - np.arange(bins))
+    column = pa.FixedSizeListArray.from_arrays(from_numpy(reaching.ravel()), bins)
+    return pa.Table.from_arrays([column], names=["cells_reaching"], metadata={"chi_square": json.dumps(edges.tolist())})
 
 
-def diagnosis_table(plan: Plan, summary: Summary, discoveries: Discoveries, found: NDArray[np.int64]) -> pa.Table:
+def diagnosis_table(plan: Plan, summary: Summary, loci: Loci) -> pa.Table:
     sizes = plan.source.group_sizes
     cases, controls = (sizes.cases, sizes.controls) if sizes else summary.largest_groups
     tested = summary.tested
     reason = np.argmax([cases == 0, controls == 0, tested == 0], axis=0)
-    has_threshold = (tested > 0) & (discoveries.count > 0)
+    has_threshold = (tested > 0) & (len(loci.cells) > 0)
     columns = {
         "diagnosis": plan.source.diagnoses,
         "cases": from_numpy(cases),
         "controls": from_numpy(controls),
         "excluded": from_numpy(sizes.excluded) if sizes else pa.nulls(len(cases), pa.int64()),
         "cells": from_numpy(tested),
-        "discoveries": from_numpy(found),
-        "p_threshold": nullable(np.full(len(cases), discoveries.threshold), has_threshold),
-        "fcr_level": nullable(np.full(len(cases), 1 - discoveries.threshold), has_threshold),
+        "discoveries": from_numpy(np.bincount(loci.diagnosis, minlength=len(cases))),
+        "loci": from_numpy(np.bincount(loci.diagnosis[loci.size > 0], minlength=len(cases))),
+        "p_threshold": nullable(np.full(len(cases), loci.threshold), has_threshold),
+        "fcr_level": nullable(np.full(len(cases), 1 - loci.threshold), has_threshold),
         "inflation": nullable(inflation(summary.score_counts)),
         "skipped": strings(_SKIP_REASONS).take(nullable(reason, tested == 0)),
     }

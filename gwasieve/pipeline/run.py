@@ -1,19 +1,23 @@
 """A whole scan: plan, scan the parts, select, infer, merge."""
 
 import time
+from collections.abc import Callable
 from functools import partial, reduce
+from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 
 from gwasieve.errors import InputError
 from gwasieve.io.files import write_parquet
-from gwasieve.io.store import CELLS, DIAGNOSES, RESULTS, Store
+from gwasieve.io.store import CELLS, DIAGNOSES, SCORES, TABLES, Store
 from gwasieve.pipeline.all_cells import check_disk
 from gwasieve.pipeline.devices import choose_device
 from gwasieve.pipeline.inference import infer_part
 from gwasieve.pipeline.inputs import Cohort, Counts
-from gwasieve.pipeline.merge import diagnosis_table, write_results
+from gwasieve.pipeline.loci import find_loci
+from gwasieve.pipeline.merge import diagnosis_table, score_table, write_results
 from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.plan import make_plan, make_store
 from gwasieve.pipeline.provenance import provenance
@@ -23,10 +27,14 @@ from gwasieve.pipeline.selection import select
 from gwasieve.pipeline.summary import Summary
 from gwasieve.pipeline.workers import Progress, Workers
 
+Reporter = Callable[[Path, dict[str, Any]], object]  # adds to a folder of finished tables, given their record
+
 _BASE_MEMORY = 600 << 20  # Python, the libraries and their compiled code
 
 
-def run_scan(inputs: Cohort | Counts, options: ScanOptions, progress: Progress | None, started: float) -> None:
+def run_scan(
+    inputs: Cohort | Counts, options: ScanOptions, progress: Progress | None, started: float, report: Reporter | None
+) -> None:
     """Leave a finished scan in `options.out` or, with `options.part`, that share of its parts."""
     device, store = choose_device(options.device), make_store(inputs, options)
     if store.is_finished():
@@ -36,7 +44,7 @@ def run_scan(inputs: Cohort | Counts, options: ScanOptions, progress: Progress |
     is_new = not store.parts.exists()
     store.claim(overwrite=options.overwrite)
     try:
-        _run(inputs, options, store, device, progress, started)
+        _run(inputs, options, store, device, progress, started, report)
     except InputError:
         if is_new:  # or the corrected input would be refused as a different scan
             store.discard_parts()
@@ -50,6 +58,7 @@ def _run(
     device: jax.Device,
     progress: Progress | None,
     started: float,
+    report: Reporter | None,
 ) -> None:
     threads = options.threads or available_threads()
     plan = make_plan(inputs, options, store, device, threads)
@@ -69,23 +78,28 @@ def _run(
     summary = reduce(lambda merged, each: merged.merge(each, options.top), summaries)
     with store.scratch() as scratch:
         selection = select(plan, summary, workers, scratch)
-        discoveries = selection.discoveries
-        inferred = workers.run("estimating", partial(infer_part, plan, selection), plan.parts, discoveries.count)
-        with workers.timing("merging"):
-            write_results(
-                [part.path for part in inferred], discoveries.count + len(selection.top_cells), scratch / RESULTS
-            )
-            diagnoses = diagnosis_table(
-                plan, summary, discoveries, reduce(np.add, (part.discoveries for part in inferred))
-            )
-            write_parquet(scratch / DIAGNOSES, [diagnoses])
-        workers.seconds["total"] = time.perf_counter() - started
         tested = int(summary.tested.sum())
+        with workers.timing("loci"):
+            loci = find_loci(plan, selection, tested, workers.threads)
+        discoveries = len(loci.cells)
+        paths = workers.run("estimating", partial(infer_part, plan, selection, loci), plan.parts, discoveries)
+        with workers.timing("merging"):
+            write_results(paths, discoveries + len(selection.top_cells), loci, scratch)
+            diagnoses = diagnosis_table(plan, summary, loci)
+            write_parquet(scratch / DIAGNOSES, [diagnoses])
+            write_parquet(scratch / SCORES, [score_table(summary)])
         record = {
             "cells_tested": tested,
-            "discoveries": discoveries.count,
-            "p_threshold": discoveries.threshold if discoveries.count else None,
-            "fcr_level": 1 - discoveries.threshold if discoveries.count else None,
-            "files": [RESULTS, DIAGNOSES, *([CELLS] if options.all else [])],
+            "discoveries": discoveries,
+            "loci": int(np.count_nonzero(loci.size)),
+            "p_threshold": loci.threshold if discoveries else None,
+            "fcr_level": 1 - loci.threshold if discoveries else None,
+            "input_kind": "genotypes" if isinstance(inputs, Cohort) else "counts",
+            "files": [*TABLES, *([CELLS] if options.all else [])],
         }
+        del loci
+        if report:
+            with workers.timing("reporting"):
+                report(scratch, record | provenance(plan, diagnoses, workers, tested))
+        workers.seconds["total"] = time.perf_counter() - started
         store.publish(scratch, record | provenance(plan, diagnoses, workers, tested))

@@ -1,0 +1,79 @@
+"""`gwasieve report`, `gwasieve plot` and `gwasieve export`: the commands that read a finished scan."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import gwasieve
+from gwasieve.cli.panels import in_panel
+from gwasieve.cli.progress import progress_display
+
+_what, _output = map(in_panel, ("Contents", "Output"))
+Folder = Annotated[Path, Argument(help="The folder that was the scan's --out.", metavar="DIR")]
+Diagnosis = Annotated[str | None, _what("Only this diagnosis.", metavar="NAME")]
+Overwrite = Annotated[bool, _output("Replace a file that exists.", "--overwrite")]
+
+
+def report(folder: Folder) -> None:
+    """Write DIR/report.html again: one page that works offline.
+
+    Example: gwasieve report results
+    """
+    print(gwasieve.open(folder).report())
+
+
+def plot(
+    folder: Folder,
+    kind: Annotated[
+        str, Argument(help="manhattan, qq, forest, grid (markers × diagnoses) or marker (across diagnoses).")
+    ],
+    out: Annotated[Path, _output("Ends in .png, .svg or .pdf.", metavar="FILE")],
+    diagnosis: Diagnosis = None,
+    marker: Annotated[str | None, _what("For the plot 'marker'.", metavar="NAME")] = None,
+    marker_index: Annotated[int | None, _what("Instead of --marker, where names repeat.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Save one plot as a picture.
+
+    Example: gwasieve plot results manhattan --diagnosis T2D --out t2d.png
+    """
+    figure = gwasieve.open(folder).plot(
+        kind, diagnosis=diagnosis, marker=marker if marker_index is None else marker_index
+    )
+
+    from gwasieve.report.figures import save
+
+    save(figure, out, overwrite=overwrite)
+    print(out)
+
+
+def export(
+    folder: Folder,
+    out: Annotated[Path, _output("Ends in .tsv or .csv (.txt for leads), and then perhaps .gz.", metavar="FILE")],
+    table: Annotated[
+        str | None,
+        _what(
+            "results, loci, diagnoses, leads (names, for --extract) or ssf (every cell of one diagnosis, as GWAS-SSF). "
+            "By default ssf with --diagnosis, and results without.",
+            metavar="NAME",
+        ),
+    ] = None,
+    diagnosis: Diagnosis = None,
+    genome_assembly: Annotated[str | None, _what("Such as GRCh38, for GWAS-SSF's metadata.", metavar="NAME")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the ranked table, the lead markers, or one diagnosis's summary statistics, as text.
+
+    Example: gwasieve export results --diagnosis T2D --genome-assembly GRCh38 --out t2d.tsv.gz
+    """
+    with progress_display("cells") as progress:
+        paths = gwasieve.open(folder).export(
+            out,
+            table=table,
+            diagnosis=diagnosis,
+            genome_assembly=genome_assembly,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    print(*paths, sep="\n")

@@ -1,0 +1,133 @@
+"""Group each diagnosis's discoveries around lead markers and, if asked, select among the leads instead."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gwasieve.io.arrays import from_numpy, nullable, numbers
+from gwasieve.io.places import MOST_POSITION, Places
+from gwasieve.kernels.linkage import Integers, clump, has_neighbour
+from gwasieve.pipeline.inputs import Cohort
+from gwasieve.pipeline.plan import Plan
+from gwasieve.pipeline.procedures import Procedure
+from gwasieve.pipeline.selection import Selection
+from gwasieve.pipeline.statistics import p_values
+
+LEAD_COLUMNS = ("lead_marker", "lead_marker_index")
+_MARKER_COLUMNS = ["marker", "marker_index", "chromosome", "position"]
+_DESCRIBED_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Loci:
+    """The final discoveries, a row each in input order."""
+
+    threshold: float  # they have p at most this, and their intervals have level one minus this
+    cells: Integers
+    diagnosis: Integers
+    q_value: NDArray[np.float64]
+    lead: Integers  # a row of `markers`
+    markers: pa.Table  # the names and indices that LEAD_COLUMNS draw on
+    size: Integers  # of the locus that the discovery leads, or 0
+    span: Integers  # (2, discoveries): that locus's first and last positions, or 0 if unknown
+
+    def rows(self, cells: Integers) -> Integers:
+        """-1 for a cell that is not a discovery."""
+        if not len(self.cells):
+            return np.full(len(cells), -1)
+        rows = self.cells.searchsorted(cells)
+        return np.where(self.cells.take(rows, mode="clip") == cells, rows, -1)
+
+    def lead_columns(self, rows: Integers) -> dict[str, pa.Array]:
+        leads = np.zeros(len(rows), np.int64)
+        leads[rows >= 0] = self.lead[rows[rows >= 0]]
+        return dict(zip(LEAD_COLUMNS, self.markers.take(nullable(leads, rows >= 0)).columns, strict=True))
+
+    def extent_columns(self, rows: Integers) -> dict[str, pa.Array]:
+        start, end = (nullable(edge, edge > 0) for edge in self.span[:, rows])
+        return {"markers": from_numpy(self.size[rows]), "start": start, "end": end}
+
+
+def find_loci(plan: Plan, selection: Selection, tested: int, threads: int) -> Loci:
+    cells, diagnosis, neg_log10_p, q_value = _discoveries(plan, selection)
+    markers, marker_row = _describe_markers(plan, cells)
+    places = Places.of(markers)
+    chromosome, position = places.chromosome[marker_row], places.position[marker_row]
+    marker = numbers(markers["marker_index"].combine_chunks())[marker_row]
+
+    # Lay every diagnosis's chromosomes along one line, too far apart for a locus to span two.
+    placed = np.flatnonzero(chromosome >= 0)
+    _, strand = np.unique(diagnosis[placed] * len(places.names) + chromosome[placed], return_inverse=True)
+    line = strand * (2 * MOST_POSITION) + position[placed]
+    order = np.argsort(line)
+    placed, line = placed[order], line[order]
+    lead = np.arange(len(cells))
+    lead[placed] = placed[_clump(plan, selection, line, marker[placed], neg_log10_p[placed], placed, threads)]
+
+    kept, threshold = np.ones(len(cells), np.bool_), selection.discoveries.threshold
+    if plan.options.by_locus:
+        # Brzyski et al. (2017): only leads compete, but against the count of all cells. A lead has its locus's
+        # smallest p-value, so the leads that can win are among the discoveries so far, as are the cells they bring.
+        p, folder = p_values(neg_log10_p), selection.scratch / "leads"
+        folder.mkdir()
+        chosen = Procedure(plan.options.procedure, plan.options.level, tested).select([p[np.unique(lead)]], folder)
+        q_value, threshold = chosen.q_values(p[lead]), chosen.threshold
+        kept = ~np.isnan(q_value) & (p <= np.maximum(threshold, p[lead]))
+
+    span = np.array([position, position])
+    np.minimum.at(span[0], lead[kept], position[kept])
+    np.maximum.at(span[1], lead[kept], position[kept])
+    size = np.bincount(lead[kept], minlength=len(cells))
+    return Loci(
+        threshold=threshold,
+        cells=cells[kept],
+        diagnosis=diagnosis[kept],
+        q_value=q_value[kept],
+        lead=marker_row[lead[kept]],
+        markers=markers.select(_MARKER_COLUMNS[:2]).combine_chunks(),
+        size=size[kept],
+        span=span[:, kept],
+    )
+
+
+def _discoveries(plan: Plan, selection: Selection) -> list[NDArray]:
+    batches = []
+    for part in plan.parts:
+        for columns in selection.tested(part):
+            q_value = selection.discoveries.q_values(p_values(columns["neg_log10_p"]))
+            wanted = (columns["cell"], columns["diagnosis"].astype(np.int64), columns["neg_log10_p"], q_value)
+            batches.append([column[~np.isnan(q_value)] for column in wanted])
+    return [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+
+
+def _describe_markers(plan: Plan, cells: Integers) -> tuple[pa.Table, Integers]:
+    """A table of the cells' markers, and each cell's row in it. With genotypes, a marker's cells share a row."""
+    marker = cells // len(plan.source.diagnoses) if isinstance(plan.inputs, Cohort) else cells
+    is_new = np.diff(marker, prepend=-1) > 0
+    batches = np.split(cells[is_new], range(_DESCRIBED_AT_ONCE, is_new.sum(), _DESCRIBED_AT_ONCE))
+    return pa.concat_tables(plan.source.describe(some).select(_MARKER_COLUMNS) for some in batches), is_new.cumsum() - 1
+
+
+def _clump(
+    plan: Plan,
+    selection: Selection,
+    line: Integers,
+    marker: Integers,
+    neg_log10_p: NDArray[np.float64],
+    input_order: Integers,
+    threads: int,
+) -> Integers:
+    reach = math.ceil(round(plan.options.locus_kb * 1000, 6)) - 1  # as in PLINK, the distance itself is too far
+    crowded = np.flatnonzero(has_neighbour(line, reach))
+    ranks = np.zeros(len(line), np.int64)
+    ranks[crowded[np.lexsort((input_order[crowded], -neg_log10_p[crowded]))]] = np.arange(len(crowded))
+    if not (len(crowded) and isinstance(plan.inputs, Cohort) and plan.options.locus_r2):
+        return clump(line, ranks, reach)
+
+    from gwasieve.pipeline.linkage import Linkage  # loads Numba
+
+    linkage = Linkage(plan.inputs, np.unique(marker[crowded]), plan.options.locus_r2, selection.scratch, threads)
+    return clump(line, ranks, reach, lambda leads, others: linkage.linked(marker[leads], marker[others]))

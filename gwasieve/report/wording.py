@@ -1,0 +1,111 @@
+"""Say what a scan did, from its record. The terminal and the page share these words."""
+
+import math
+from statistics import median
+from typing import Any
+
+from gwasieve.results import Results
+
+Record = dict[str, Any]  # run.json, or a row of a table
+
+PROCEDURES = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli", "bonferroni": "Bonferroni"}
+_TOP_ROWS = 10
+_LONGEST_NAME = 60
+_HIGH_INFLATION = 1.2
+_CELLS_FOR_WARNING = 2000
+
+
+def p_text(neg_log10_p: float) -> str:
+    """From the logarithm, since a strong p-value is below the smallest float."""
+    if neg_log10_p < 3:
+        return f"{10**-neg_log10_p:.2g}"
+    exponent = math.ceil(neg_log10_p)
+    digits, carry = f"{10 ** (exponent - neg_log10_p):.1e}".split("e")
+    return f"{digits}e-{exponent - int(carry)}"
+
+
+def printable(name: str, most: int | None = None) -> str:
+    """Names come from users' files, and must not act on a terminal or break a drawing."""
+    if not name.isprintable():
+        name = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+    return name if most is None or len(name) <= most else name[: most - 1] + "…"
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def joined(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def covariates(run: Record) -> list[str]:
+    adjustment = run["adjustment"]
+    components = [counted(adjustment["pcs"], "principal component")] if adjustment.get("pcs") else []
+    return [*adjustment.get("covariates", []), *components]
+
+
+def adjustment_text(run: Record) -> str:
+    adjustment, phrases = run["adjustment"], []
+    if strata := adjustment.get("strata"):
+        count = adjustment.get("stratum_count")
+        phrases.append(
+            f"stratified by {joined(strata)}" + (f" ({counted(count, 'stratum', 'strata')})" if count else "")
+        )
+    if names := covariates(run):
+        phrases.append(f"adjusted for {joined(names)}")
+    if adjustment.get("sex_on_x"):
+        phrases.append(f"adjusted for sex {'' if phrases else 'alone, and only '}on chromosome X")
+    return ", ".join(phrases) or "unadjusted"
+
+
+def test_text(run: Record) -> str:
+    model = f"{run['model']} model" if run["model"] else "2×2 tables"
+    return f"{model}, {adjustment_text(run)}"
+
+
+def selection_text(run: Record) -> str:
+    options = run["options"]
+    rule = f"{PROCEDURES[options['procedure']]} at {options['level']:g}{' by locus' * options['by_locus']}"
+    return f"{rule}: p up to {run['p_threshold']:.3g}" if run["discoveries"] else rule
+
+
+def skipped(run: Record) -> list[tuple[str, int, str]]:
+    """What, how many, and why."""
+    return [(kind, count, why) for kind, reasons in run["skipped"].items() for why, count in reasons.items() if count]
+
+
+def notes(run: Record) -> list[str]:
+    def text(value: Any) -> str:
+        if isinstance(value, dict):
+            return "; ".join(f"{name.replace('_', ' ')}: {text(each)}" for name, each in value.items())
+        if isinstance(value, list):
+            return ", ".join(map(text, value))
+        return f"{value:,}" if type(value) is int else str(value)
+
+    return [text({name: value}) for name, value in run.get("notes", {}).items() if value]
+
+
+def median_inflation(diagnoses: list[Record], fewest_cells: int = 0) -> float | None:
+    values = [row["inflation"] for row in diagnoses if row["inflation"] is not None and row["cells"] >= fewest_cells]
+    return median(values) if values else None
+
+
+def inflation_warning(diagnoses: list[Record]) -> str | None:
+    if (median_inflation(diagnoses, _CELLS_FOR_WARNING) or 1) <= _HIGH_INFLATION:
+        return None
+    return "Inflation this far above 1 suggests that ancestry or relatedness is giving false discoveries."
+
+
+def top_rows(results: Results) -> list[list[str]]:
+    """Headings, then the first loci or, if there are none, the first cells."""
+    found = results.discoveries > 0
+    headings = ["rank", "lead marker" if found else "marker", "diagnosis", "log10 BF", "p", "odds ratio"]
+    table = [[*headings, *["FCR interval", "markers"] * found]]
+    for row in (results.loci if found else results.to_arrow)(_TOP_ROWS).to_pylist():
+        marker = f"{row['lead_marker' if found else 'marker']} {row['effect_allele'] or '':.8}".strip()
+        names = (printable(name, _LONGEST_NAME) for name in (marker, row["diagnosis"]))
+        numbers = [f"{row['log10_bf']:.2f}", p_text(row["neg_log10_p"]), f"{row['odds_ratio']:.3g}"]
+        locus = [f"{row['fcr_lower']:.3g} to {row['fcr_upper']:.3g}", f"{row['markers']:,}"] if found else []
+        table.append([str(row["rank"]), *names, *numbers, *locus])
+    return table

@@ -34,6 +34,16 @@ class EnumeratedNull:
         scores = np.flatnonzero(np.isfinite(log_mass))
         return cls(scores - cases[1] - 2 * cases[2], log_mass[scores] - logsumexp(log_mass))
 
+    @classmethod
+    def of_strata(cls, tables):
+        total = cls(np.zeros(1, int), np.zeros(1))
+        for null in (cls.of(*table) for table in tables):
+            offsets, place = np.unique(np.add.outer(total.offsets, null.offsets), return_inverse=True)
+            log_mass = np.full(len(offsets), -np.inf)
+            np.logaddexp.at(log_mass, place.ravel(), np.add.outer(total.log_mass, null.log_mass).ravel())
+            total = cls(offsets, log_mass)
+        return total
+
     def tilted(self, tilt):
         exponent = self.log_mass + tilt * self.offsets
         return exponent - logsumexp(exponent)

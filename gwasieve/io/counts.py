@@ -52,10 +52,6 @@ class CountsTable(ABC):
 
     def _find_count_columns(self) -> tuple[str, ...]:
         present = set(self.schema.names)
-        if "stratum" in present:
-            raise InputError(
-                f"{self.origin} has a stratum column, and this version has no stratified test. Scan each stratum alone."
-            )
         layout = max(GENOTYPE_COLUMNS, TABLE_COLUMNS, key=lambda columns: len(present & {*columns}) / len(columns))
         if missing := [name for name in (*NAME_COLUMNS, *layout) if name not in present]:
             raise InputError(

@@ -3,9 +3,9 @@
 from gwasieve.kernels.bayes_factor import log_bayes_factor
 from gwasieve.kernels.dense_counting import count_genotypes
 from gwasieve.kernels.exact import estimate, exact_test, interval
-from gwasieve.kernels.tilting import Estimate, ExactTest, Interval
 from gwasieve.kernels.multiplicity import Selection, benjamini_hochberg, fcr_alpha
 from gwasieve.kernels.tables import GenotypeCounts, TwoByTwo, collapse
+from gwasieve.kernels.tilting import Estimate, ExactTest, Interval
 
 __all__ = [
     "Estimate",

@@ -17,7 +17,6 @@ from gwasieve.kernels.tables import GenotypeCounts
 BitRows = NDArray[np.uint8]
 
 
-
 class SetLayout(NamedTuple):
     """How the cases and controls of each stratum and diagnosis follow from the sets. Fields are (strata, diagnoses).
 

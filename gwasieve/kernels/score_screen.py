@@ -48,10 +48,14 @@ def screen_scores(table: GenotypeCounts, digit_counts: Array, projections: Proje
 
     cases, controls = ([count.astype(jnp.float32) for count in row] for row in table.classes)
     both = [a + b for a, b in zip(cases, controls, strict=True)]
-    sums = [product(projections.columns, total(digits.swapaxes(0, 1), projections.digit_sizes, power)) for power in (1, 2)]
+    sums = [
+        product(projections.columns, total(digits.swapaxes(0, 1), projections.digit_sizes, power)) for power in (1, 2)
+    ]
 
     def projected(loadings: Array, power: int) -> Array:
-        return product(loadings[:, :-1], sums[power - 1]) + loadings[:, -1:] * total(both, projections.group_sizes[1], power)
+        return product(loadings[:, :-1], sums[power - 1]) + loadings[:, -1:] * total(
+            both, projections.group_sizes[1], power
+        )
 
     left, right = np.triu_indices(int((2 * projections.information.shape[1]) ** 0.5))
     explained = product(projections.information, sums[0][left] * sums[0][right])

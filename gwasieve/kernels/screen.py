@@ -49,7 +49,9 @@ class _Layer(NamedTuple):
         pairs = [(i, j) for j in range(len(cases)) for i in range(j)]
         # From cross products: observed minus expected would cancel in a class that holds nearly everyone.
         crosses = {(i, j): (cases[j] * controls[i] - cases[i] * controls[j]) * share for i, j in pairs}
-        excesses = [_total([x if k == j else -x for (i, j), x in crosses.items() if k in (i, j)]) for k in range(len(cases))]
+        excesses = [
+            _total([x if k == j else -x for (i, j), x in crosses.items() if k in (i, j)]) for k in range(len(cases))
+        ]
         spread = _total([(j - i) ** 2 * shares[i] * shares[j] for i, j in pairs])
         variance = spread * case_total * control_total * reciprocal(jnp.maximum(case_total + control_total - 1, 1))
         return cls(cases, controls, excesses, _total([(j - i) * crosses[i, j] for i, j in pairs]), variance)

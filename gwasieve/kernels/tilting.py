@@ -158,7 +158,9 @@ def null_interval(null: Null, alpha: ArrayLike) -> Interval:
         return sign * jnp.where(room > 0, state.tilt, -jnp.inf)
 
     # The upper limit is minus the lower limit for −S.
-    limits = lax.map(lambda side: lower_limit(*side), (jnp.stack([one, -one]), jnp.stack([null.outline.below, null.outline.above])))
+    limits = lax.map(
+        lambda side: lower_limit(*side), (jnp.stack([one, -one]), jnp.stack([null.outline.below, null.outline.above]))
+    )
     return Interval(*jnp.where(possible, limits, jnp.nan))
 
 

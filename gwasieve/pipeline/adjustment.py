@@ -19,7 +19,9 @@ class Adjustment:
     design: NDArray[np.float64] | None  # (samples, columns) of full rank, the intercept first; zeros for those left out
 
 
-def make_adjustment(included: NDArray[np.bool_], stratum: NDArray[np.integer], matrix: NDArray[np.float64]) -> Adjustment:
+def make_adjustment(
+    included: NDArray[np.bool_], stratum: NDArray[np.integer], matrix: NDArray[np.float64]
+) -> Adjustment:
     """Covariates that only mark groups of people become strata, for which the test is exact."""
     levels, stratum = np.unique(stratum[included], return_inverse=True)
     matrix = matrix[included]

@@ -56,7 +56,9 @@ def principal_components(
         return numbers_of(next(read_arrow(path)))["components"]
     people = np.flatnonzero(kept)
     if 10 * count > len(people):
-        raise InputError(f"--pcs {count} needs at least {10 * count:,} samples, and there are {len(people):,}. Ask for fewer.")
+        raise InputError(
+            f"--pcs {count} needs at least {10 * count:,} samples, and there are {len(people):,}. Ask for fewer."
+        )
     markers = _spread(np.fromiter(_thinned(panel, _spread(people, _SAMPLES_FOR_THINNING), device), int), MOST_MARKERS)
     if len(markers) < FEWEST_MARKERS:
         raise InputError(

@@ -15,12 +15,15 @@ from gwasieve.io.arrays import as_text, empty_table, from_numpy, strings, to_mas
 from gwasieve.io.cell_index import CellIndex, NameRun
 from gwasieve.io.counts import GENOTYPE_COLUMNS, MARKER_COLUMNS, NAME_COLUMNS, TABLE_COLUMNS, CountsTable
 from gwasieve.io.genotypes import MARKER_SCHEMA
-from gwasieve.kernels.tables import GenotypeCounts, Table, TwoByTwo
+from gwasieve.kernels.screen import screen
+from gwasieve.kernels.tables import GenotypeCounts, Model, Table, TwoByTwo, table_to_test
 from gwasieve.pipeline.count_filters import RowFilter
 from gwasieve.pipeline.input_checks import check_diagnosis_count
 from gwasieve.pipeline.inputs import Counts
+from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.resources import ordered_map
-from gwasieve.pipeline.source import Block, Cells, GroupSizes, Span
+from gwasieve.pipeline.source import Block, Cells, GroupSizes, Method, Span
+from gwasieve.pipeline.statistics import Unadjusted, model_of
 
 BLOCK_ROWS = 1 << 18
 _JOINER = "\x1f"  # between a marker's name and its place, where names repeat
@@ -28,6 +31,9 @@ _JOINER = "\x1f"  # between a marker's name and its place, where names repeat
 
 class RowCounts(NamedTuple):
     cells: Cells
+
+    def bins(self, model: Model) -> jax.Array:
+        return screen(table_to_test(self.cells.table, model))
 
     def every_cell(self) -> Cells:
         return self.cells
@@ -39,11 +45,13 @@ class RowCounts(NamedTuple):
 class CountsSource:
     group_sizes: GroupSizes | None = None
 
-    def __init__(self, counts: Counts, threads: int) -> None:
+    def __init__(self, counts: Counts, options: ScanOptions, device: jax.Device, threads: int) -> None:
         self._tables = counts.tables
         self._firsts = np.cumsum([0, *(table.rows for table in self._tables)])
         self.table_type: type[Table] = TwoByTwo if self._tables[0].count_columns == TABLE_COLUMNS else GenotypeCounts
-        self.spans = [span for index, table in enumerate(self._tables) for span in _spans(index, table)]
+        self.spans = self._row_spans = [
+            span for index, table in enumerate(self._tables) for span in _spans(index, table)
+        ]
         self.block_bytes = 256 * BLOCK_ROWS
         self._carried = _carried_schema(self._tables)
         standard = [field for field in MARKER_SCHEMA if field.name not in self._carried.names]
@@ -54,6 +62,8 @@ class CountsSource:
         self.facts: dict[str, Any] = {"markers": len(self._index.markers.names), "adjustment": {}}
         self.skipped_samples: dict[str, int] = {}
         self.skipped_markers: dict[str, int] = {}
+        self.skipped_diagnoses: dict[Any, str] = {}
+        self.methods: list[Method] = [Unadjusted(self.table_type, model_of(self.table_type, options), device)]
         self._filter = RowFilter(counts.filters) if counts.filters.is_on else None
         self.skipped_cells = self._filter_rows(self._filter, threads) if self._filter else {}
 
@@ -66,7 +76,7 @@ class CountsSource:
             rule.judge(first, self._tables[file], row, batch, self._index.markers.between(first, first + len(batch)))
 
         columns = rule.columns(self._tables[0])
-        batches = ((span.file, *batch) for span in self.spans for batch in self._read(span, columns))
+        batches = ((span.file, *batch) for span in self._row_spans for batch in self._read(span, columns))
         for _ in ordered_map(lambda batch: judge(*batch), batches, threads):
             pass
         return rule.finish()
@@ -76,7 +86,7 @@ class CountsSource:
         place = [name for name in MARKER_SCHEMA.names[1:] if all(name in table.schema.names for table in self._tables)]
         for extra in ([], place) if place else ([],):
             batches = (
-                (span.file, *batch) for span in self.spans for batch in self._read(span, [*NAME_COLUMNS, *extra])
+                (span.file, *batch) for span in self._row_spans for batch in self._read(span, [*NAME_COLUMNS, *extra])
             )
             index = CellIndex(ordered_map(lambda batch: self._name_runs(*batch), batches, threads))
             if not (repeated := index.repeated_rows()):
@@ -157,10 +167,10 @@ class CountsSource:
         return _conform(columns, self.identity, len(cells))
 
     def _carried_rows(self, cells: NDArray[np.int64]) -> Iterator[pa.Table]:
-        starts = [self._firsts[span.file] + span.start for span in self.spans]
+        starts = [self._firsts[span.file] + span.start for span in self._row_spans]
         bounds = np.searchsorted(cells, [*starts, self._firsts[-1]])
         for index in np.flatnonzero(np.diff(bounds)):
-            span = self.spans[index]
+            span = self._row_spans[index]
             rows = cells[bounds[index] : bounds[index + 1]] - self._firsts[span.file]
             present = [name for name in self._carried.names if name in self._tables[span.file].schema.names]
             for row, batch in self._read(span, present or NAME_COLUMNS):
@@ -185,7 +195,7 @@ def _spans(file: int, table: CountsTable) -> Iterator[Span]:
 
 def _carried_schema(tables: list[CountsTable]) -> pa.Schema:
     """The columns that pass through to the results. One whose type differs between files becomes text."""
-    used = {*NAME_COLUMNS, *tables[0].count_columns}
+    used = {*NAME_COLUMNS, "stratum", *tables[0].count_columns}
     if tables[0].count_columns == GENOTYPE_COLUMNS:
         used |= {*TABLE_COLUMNS, MARKER_COLUMNS[-1]}  # these are worked out afresh
     fields: dict[str, list[pa.Schema]] = {}

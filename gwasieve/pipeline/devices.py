@@ -80,7 +80,11 @@ class Kernel:
         if folder := cache_folder():
             libraries = jax.__version__, jaxlib.__version__, sys.version, os.environ.get("XLA_FLAGS")
             setting = source_stamp(), libraries, device.device_kind, device.client.platform_version
-            path = folder / "jax" / digest([repr((self._function.__module__, self._function.__name__, signature, setting)).encode()])
+            path = (
+                folder
+                / "jax"
+                / digest([repr((self._function.__module__, self._function.__name__, signature, setting)).encode()])
+            )
             with suppress(Exception):  # absent or damaged: compile it again
                 stored = path.read_bytes()
                 if stored[:32].decode() == digest([stored[32:]]):
@@ -101,7 +105,9 @@ def in_batches(function: Callable[[Any], Any], columns: Any, size: int) -> Any:
     """Apply a function of fixed shape to a tree of vectors, and bring the results to the host."""
     length = len(jax.tree.leaves(columns)[0])
     end = max(size, length + -length % size)  # even no rows take one call, which gives the results their types
-    padded = jax.tree.map(lambda column: np.concatenate([column, np.zeros((end - length, *column.shape[1:]), column.dtype)]), columns)
+    padded = jax.tree.map(
+        lambda column: np.concatenate([column, np.zeros((end - length, *column.shape[1:]), column.dtype)]), columns
+    )
     results = [
         jax.device_get(function(jax.tree.map(lambda column, at=at: column[at : at + size], padded)))
         for at in range(0, end, size)

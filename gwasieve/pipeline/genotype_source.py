@@ -49,7 +49,11 @@ class GenotypeSource:
         adjustments = [make_adjustment(included, stratum, matrix)]
         if sex_linked and sex[included].any():
             # Sex joins the strata if there are no covariates, and otherwise the covariates.
-            with_sex = (2 * stratum + self._is_male, matrix) if adjustments[0].design is None and not matrix.size else (stratum, np.column_stack([matrix, self._is_male]))
+            with_sex = (
+                (2 * stratum + self._is_male, matrix)
+                if adjustments[0].design is None and not matrix.size
+                else (stratum, np.column_stack([matrix, self._is_male]))
+            )
             adjustments.append(make_adjustment(included & (sex > 0), *with_sex))
         elif sex_linked:
             self.skipped_markers["on chromosome X or Y, and nobody's sex is known"] = sex_linked
@@ -90,7 +94,9 @@ class GenotypeSource:
             genotypes = contents_of([each for file in cohort.files for each in file.fingerprints])
             key = digest([json.dumps([genotypes, count], sort_keys=True).encode(), np.packbits(cohort.kept)])
             path = store.parts.parent / "pcs" / f"{key}.arrow"
-            matrix = np.column_stack([matrix, principal_components(self._panel, cohort.kept, count, path, device, threads)])
+            matrix = np.column_stack(
+                [matrix, principal_components(self._panel, cohort.kept, count, path, device, threads)]
+            )
         return included, stratum, matrix
 
     def _choose_diagnoses(self, included: NDArray[np.bool_]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -99,7 +105,9 @@ class GenotypeSource:
         cases, controls = (np.bitwise_count(rows).sum(1, dtype=np.int64) for rows in groups)
         self.group_sizes: GroupSizes | None = GroupSizes(cases, controls, len(included) - cases - controls)
         if (cases < least).all():
-            raise InputError(f"--min-cases {least} leaves no diagnosis: the largest has {cases.max():,} cases. Lower it.")
+            raise InputError(
+                f"--min-cases {least} leaves no diagnosis: the largest has {cases.max():,} cases. Lower it."
+            )
         self.skipped_diagnoses = dict.fromkeys(np.flatnonzero(cases < least), f"fewer than {least:,} cases")
         groups[0][cases < least] = 0
         return groups
@@ -169,11 +177,17 @@ class GenotypeSource:
         if not len(cells):
             return empty_table(self.identity)
         marker, diagnosis = np.divmod(cells, len(self.diagnoses))
-        columns = [from_numpy(marker), *self._panel.describe(marker).columns, self.diagnoses.take(from_numpy(diagnosis))]
+        columns = [
+            from_numpy(marker),
+            *self._panel.describe(marker).columns,
+            self.diagnoses.take(from_numpy(diagnosis)),
+        ]
         return pa.Table.from_arrays(columns, schema=self.identity)
 
 
 def _sex_of(cohort: Cohort) -> NDArray[np.uint8]:
     """The tables' word, where they say who is male, and otherwise the genotypes' own record."""
     given, own = cohort.covariates, np.zeros(len(cohort.kept), np.uint8) if cohort.sex is None else cohort.sex
-    return np.where(given.sex > 0, given.sex, own) if given and given.sex is not None and given.sex_is_male_known else own
+    return (
+        np.where(given.sex > 0, given.sex, own) if given and given.sex is not None and given.sex_is_male_known else own
+    )

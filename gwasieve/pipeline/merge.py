@@ -91,6 +91,7 @@ def diagnosis_table(plan: Plan, summary: Summary, loci: Loci) -> pa.Table:
     cases, controls = (sizes.cases, sizes.controls) if sizes else summary.largest_groups
     tested = summary.tested
     reason = np.argmax([cases == 0, controls == 0, tested == 0], axis=0)
+    reasons = [plan.source.skipped_diagnoses.get(index, _SKIP_REASONS[why]) for index, why in enumerate(reason)]
     has_threshold = (tested > 0) & (len(loci.cells) > 0)
     columns = {
         "diagnosis": plan.source.diagnoses,
@@ -103,6 +104,6 @@ def diagnosis_table(plan: Plan, summary: Summary, loci: Loci) -> pa.Table:
         "p_threshold": nullable(np.full(len(cases), loci.threshold), has_threshold),
         "fcr_level": nullable(np.full(len(cases), 1 - loci.threshold), has_threshold),
         "inflation": nullable(inflation(summary.score_counts)),
-        "skipped": strings(_SKIP_REASONS).take(nullable(reason, tested == 0)),
+        "skipped": strings(reasons).take(nullable(np.arange(len(cases)), tested == 0)),
     }
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))

@@ -55,7 +55,9 @@ def fit_null_models(regression: Regression, cases: BitRows, controls: BitRows, p
 
     fits = ordered_map(fit, range(0, len(cases), _DIAGNOSES_AT_ONCE), threads)
     coefficients, information, separated = map(np.concatenate, zip(*fits, strict=True))
-    write_arrow(path, [record_batch({"coefficients": coefficients, "information": information, "separated": separated})])
+    write_arrow(
+        path, [record_batch({"coefficients": coefficients, "information": information, "separated": separated})]
+    )
     return NullModels(coefficients, information, separated.astype(bool))
 
 

@@ -12,7 +12,6 @@ from gwasieve import __version__
 from gwasieve.io.fingerprints import contents_of, digest
 from gwasieve.io.store import Store
 from gwasieve.kernels.screen import P_FLOOR
-from gwasieve.kernels.tables import Model, TwoByTwo
 from gwasieve.pipeline.counts_source import CountsSource
 from gwasieve.pipeline.genotype_source import GenotypeSource
 from gwasieve.pipeline.inputs import Cohort, Counts
@@ -77,11 +76,15 @@ def make_plan(inputs: Cohort | Counts, options: ScanOptions, store: Store, devic
     cut_off = max(SMALLEST_CUT_OFF, max(NULL_CANDIDATES, CANDIDATES_FOR_TOP * options.top) / cells)
     if any(method.margin for method in source.methods):
         cut_off = 1 if options.exhaustive else 10 * cut_off
-    statistics = Statistics(source.table_type, model_of(source.table_type, options), options.prior or (1, 1), device, source.methods)
+    statistics = Statistics(
+        source.table_type, model_of(source.table_type, options), options.prior or (1, 1), device, source.methods
+    )
     return Plan(inputs, source, options, statistics, store, parts, lowest_bin=max(1, int(np.argmax(cut_off > P_FLOOR))))
 
 
-def _make_source(inputs: Cohort | Counts, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> Source:
+def _make_source(
+    inputs: Cohort | Counts, options: ScanOptions, store: Store, device: jax.Device, threads: int
+) -> Source:
     if isinstance(inputs, Cohort):
         return GenotypeSource(inputs, options, store, device, threads)
     has_strata = any("stratum" in table.schema.names for table in inputs.tables)

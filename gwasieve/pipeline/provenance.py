@@ -23,10 +23,10 @@ from gwasieve.pipeline.workers import Workers
 IN_MEMORY = "<in memory>"
 
 
-def _location(value: Any) -> Any:
+def _location(value: Any, *, may_be_files: bool = True) -> Any:
     """A file by its full path. A table's contents stay out: they may hold sample IDs."""
-    if isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value):
-        return [_location(item) for item in value]
+    if isinstance(value, list | tuple):
+        return [_location(item) for item in value] if may_be_files and len(value) < 100 else IN_MEMORY
     if isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
         return str(Path(value).absolute())
     return None if value is None else IN_MEMORY
@@ -35,11 +35,13 @@ def _location(value: Any) -> Any:
 def provenance(plan: Plan, diagnoses: pa.Table, workers: Workers, tested: int) -> dict[str, Any]:
     source, device = plan.source, plan.statistics.device
     filtered = sum(Summary.read(plan.store.part_file(part.index, SUMMARY)).filtered for part in plan.parts)
-    skipped_markers = source.skipped_markers | {name: int(count) for name, count in zip(MARKER_FILTERS, filtered, strict=True) if count}
+    skipped_markers = source.skipped_markers | {
+        name: int(count) for name, count in zip(MARKER_FILTERS, filtered, strict=True) if count
+    }
     untested = plan.cells - int(filtered.sum()) * len(diagnoses) - sum(source.skipped_cells.values()) - tested
     options = {field.name: getattr(plan.options, field.name) for field in fields(plan.options)}
     options = {
-        name: _location(value) if name in FILE_OPTIONS else value
+        name: _location(value, may_be_files=name == "covariates") if name in FILE_OPTIONS else value
         for name, value in options.items()
         if name not in RUNNING_OPTIONS
     }

@@ -52,7 +52,9 @@ class _Cells:
         information = free.variance * np.exp(free.log_determinant - fixed.log_determinant)
         wald = 2 * np.sinh(np.clip(apart * self.step / 2, -300, 300)) / self.step * np.sqrt(information)
         # The correction is 0/0 at the centre, where the tail is about a half anyway.
-        return root + np.log(np.maximum(wald * root, 1e-300) / np.maximum(root**2, 1e-300)) * root / np.maximum(root**2, 0.01)
+        return root + np.log(np.maximum(wald * root, 1e-300) / np.maximum(root**2, 1e-300)) * root / np.maximum(
+            root**2, 0.01
+        )
 
     def test(self) -> tuple[Floats, Floats]:
         side = np.where(self.null.excess > 0, 1.0, -1.0)
@@ -61,7 +63,9 @@ class _Cells:
         log_tail = log_ndtr(-self.tail_z(side, free, self.null))
         log_tail = np.where(_is_finite(free), log_tail, 0)
         at_s = self.free_fit(0.0, free, _is_finite(free) & (self.at_edge == 0))
-        log_spread = np.log(2 * math.pi * np.maximum(at_s.variance, 1e-12)) + at_s.log_determinant - self.null.log_determinant
+        log_spread = (
+            np.log(2 * math.pi * np.maximum(at_s.variance, 1e-12)) + at_s.log_determinant - self.null.log_determinant
+        )
         log_point = self.null.log_likelihood - at_s.log_likelihood - log_spread / 2 + np.log(self.step)
         log_point = np.where(_is_finite(at_s), np.minimum(log_point, log_tail), log_tail)
         return np.minimum(log_tail + math.log(2), 0), self.log_evidence - log_point
@@ -88,7 +92,9 @@ class _Cells:
             low, high = np.where(found < z, distance, low), np.where(found < z, high, distance)
             # Half of z² grows by the unexplained score for each unit of distance.
             newton = distance + (z * z - found * np.abs(found)) / 2 / np.maximum(side * fixed.excess, 1e-9)
-            newton = np.where((newton >= low) & (newton <= high), newton, (low + np.minimum(high, 2 * distance + 2)) / 2)
+            newton = np.where(
+                (newton >= low) & (newton <= high), newton, (low + np.minimum(high, 2 * distance + 2)) / 2
+            )
             distance = np.where(active, np.minimum(newton, 2 * distance + 2), distance)
             active = active & (np.abs(found - z) > 0.01)
         return np.where(_is_finite(free), centre - side * distance, -side * np.inf)
@@ -119,7 +125,10 @@ class Saddlepoint:
 
     def _in_groups(self, cells: Columns, infer: Callable[[_Cells], tuple[Floats, Floats]]) -> Floats:
         size = min(max(64, _CODE_BYTES // self.regression.padded_samples), 4096)
-        groups = ({name: column[at : at + size] for name, column in cells.items()} for at in range(0, len(cells["cell"]), size))
+        groups = (
+            {name: column[at : at + size] for name, column in cells.items()}
+            for at in range(0, len(cells["cell"]), size)
+        )
         return np.concatenate([infer(self._prepare(group)) for group in groups], axis=1)
 
     def _prepare(self, cells: Columns) -> _Cells:
@@ -129,7 +138,8 @@ class Saddlepoint:
         table = table_to_test(table_of(GenotypeCounts, cells), self.model)
         cases, controls = (np.array(row) > 0 for row in table.classes)
         can_rise, can_fall = (
-            np.any([a[i] & b[j] for j in range(len(a)) for i in range(j)], 0) for a, b in ((cases, controls), (controls, cases))
+            np.any([a[i] & b[j] for j in range(len(a)) for i in range(j)], 0)
+            for a, b in ((cases, controls), (controls, cases))
         )
         totals = collapse(table, "additive")
         n, m = totals.case_total + 1.0, totals.control_total + 1.0

@@ -44,7 +44,9 @@ class Stratified:
         return _joined((_ESTIMATE(self.device, null) for null, _ in self._nulls(cells, tail=1.0)), cells)
 
     def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
-        return _joined((_INTERVAL(self.device, null, np.float64(alpha)) for null, _ in self._nulls(cells, alpha / 2)), cells)
+        return _joined(
+            (_INTERVAL(self.device, null, np.float64(alpha)) for null, _ in self._nulls(cells, alpha / 2)), cells
+        )
 
     def _nulls(self, cells: Columns, tail: float) -> Iterator[tuple[TabulatedNull, tuple[Any, Any]]]:
         """For each batch: the nulls, and the numbers of cases and controls in the strata that say anything."""
@@ -61,7 +63,9 @@ class Stratified:
     def _convolve(self, table: Table, windows: Windows) -> TabulatedNull:
         """Each window is tilted to peak near its centre, so that plain products neither overflow nor lose a tail."""
         cell, stratum = np.nonzero(windows.below + windows.above > 0)
-        low, high = (np.minimum(windows.reach, room)[cell, stratum].astype(int) for room in (windows.below, windows.above))
+        low, high = (
+            np.minimum(windows.reach, room)[cell, stratum].astype(int) for room in (windows.below, windows.above)
+        )
         runs = (low + high) // RUN + 1
         starts, owner = np.cumsum(runs) - runs, np.repeat(np.arange(len(runs)), runs)
         first = (np.arange(len(owner)) - starts[owner]) * RUN - low[owner]
@@ -76,7 +80,9 @@ class Stratified:
         # The sum's own window, which many strata's together would far exceed.
         widest = np.sqrt((windows.reach**2).sum(1)).astype(int) + np.abs(windows.gain.sum(1)).astype(int)
         widest += np.abs(np.cumsum(windows.drift, 1)).max(1).astype(int)
-        for index, start, down, up in zip(cell.tolist(), (starts * RUN).tolist(), low.tolist(), high.tolist(), strict=True):
+        for index, start, down, up in zip(
+            cell.tolist(), (starts * RUN).tolist(), low.tolist(), high.tolist(), strict=True
+        ):
             total = np.convolve(sums[index], mass[start : start + down + up + 1])
             spare = max(down - lowest[index] - widest[index], 0)
             lowest[index] += spare - down

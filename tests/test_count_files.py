@@ -38,9 +38,9 @@ def counts():
     )
 
 
-def cells(source):
+def cells(source, **options):
     """Every row as a scan sees it, without the statistics."""
-    opened = CountsSource(open_inputs(source, ScanOptions()), threads=2)
+    opened = CountsSource(open_inputs(source, ScanOptions(**options)), threads=2)
     blocks = [finish() for span in opened.spans for finish in opened.blocks(span)]
     values = np.hstack([np.array(block.data.cells.table)[:, : block.cells] for block in blocks])
     frame = opened.describe(np.arange(values.shape[1])).to_pandas()
@@ -99,6 +99,12 @@ def test_a_scan_of_a_mixed_folder_parses_text_once(counts, tmp_path, small_slabs
     monkeypatch.setattr(DelimitedTable, "parsers", lambda *given: parsed.append(given[0].origin) or parsers(*given))
     assert gwasieve.scan(tmp_path).to_arrow().to_pandas().equals(gwasieve.scan(counts).to_arrow().to_pandas())
     assert len(parsed) == len(set(parsed)) == 2
+
+
+def test_an_accent_is_one_name_however_it_is_stored(counts):
+    decomposed = counts.diagnosis.str.normalize("NFD").where(counts.index < 100, counts.diagnosis)
+    assert_frame_equal(cells(counts.assign(diagnosis=decomposed)), cells(counts))
+    assert cells(counts).diagnosis.tolist() == counts.diagnosis.tolist()
 
 
 def test_hive_folders_of_text(counts, tmp_path):

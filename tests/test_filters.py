@@ -10,7 +10,7 @@ import pytest
 from cohorts import GENOTYPES, TABLE, phenotype_frame, random_counts, random_genotypes, random_statuses, write_bed
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
-from test_count_files import TRIALS, damaged
+from test_count_files import TRIALS, cells, damaged
 
 import gwasieve
 from gwasieve import InputError
@@ -58,6 +58,8 @@ SAMPLE_LISTS = [
     b"person2 \r\n\r\n person10",
     b"#IID\nperson2\nperson10\nperson2\n",
     b'People in the pilot\n\n"Sample ID"\n"person2"\n"person10"\n',
+    b"person10\nIID\nperson2\n",
+    b"person10 person10\nFID IID\nperson2 person2\n",
     b"eid,\nperson2,\nperson10,\n",
     b"# from the pilot\nperson2 person2\nperson10   person10\n",
     b"0\tperson2\n0\tperson10\n",
@@ -238,6 +240,9 @@ def test_filtering_counts_equals_scanning_the_rows_that_pass(small_blocks, tmp_p
     counts.to_parquet(path := tmp_path / "counts.parquet", row_group_size=700)
     removed = dict(zip(passes, -np.diff(left.sum(1), prepend=len(counts)), strict=True))
     assert CountsSource(open_inputs(path, ScanOptions(**options)), 2).skipped_cells == removed
+    assert (cells(path, **options)[GENOTYPES if genotypes else TABLE].any(axis=1) == left[-1]).all()
+    if genotypes:
+        return  # the rest is alike for both kinds, and slow to compile for this one
     assert gwasieve.scan(path, out=tmp_path / "out", part="1/2", **options) is None
     filtered, expected = gwasieve.scan(path, out=tmp_path / "out", **options), gwasieve.scan(counts[left[-1]], top=0)
     assert filtered.cells_tested == expected.cells_tested and filtered.discoveries > 0

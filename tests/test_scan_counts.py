@@ -109,7 +109,7 @@ def test_files_folders_and_tables_agree(counts, tmp_path, small_blocks):
 
 def test_hive_partitions_and_any_row_order(counts, tmp_path, small_blocks):
     def scanned(source):
-        rows = gwasieve.scan(source, top=0).to_pandas().drop(columns=["rank", "marker_index"])
+        rows = gwasieve.scan(source, top=0).to_pandas().drop(columns="rank").filter(regex="(?<!marker_index)$")
         return rows.sort_values(["marker", "diagnosis"], ignore_index=True)
 
     counts["diagnosis"] = counts.diagnosis.replace({"d0": "250.20", "d1": "a/b c"})

@@ -15,6 +15,11 @@ from gwasieve.io.piece import Piece
 _ROWS_AT_ONCE = 1 << 22
 
 
+def tidy_names(names: pa.StringArray) -> pa.StringArray:
+    """Trimmed, and with each accent composed: macOS may write "é" as two characters."""
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(names), "NFC")
+
+
 @dataclass(frozen=True)
 class NameRun:
     """A batch of one column of names."""
@@ -28,7 +33,7 @@ class NameRun:
         encoded = column.dictionary_encode()
         codes = encoded.indices.cast(pa.int32())
         used = pc.unique(codes)
-        names = pc.utf8_trim_whitespace(as_text(encoded.dictionary.take(used))).cast(pa.large_string())
+        names = tidy_names(as_text(encoded.dictionary.take(used))).cast(pa.large_string())
         return cls(names, to_numpy(codes, np.int32), to_numpy(used, np.int32))
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import as_text, strings, to_mask
+from gwasieve.io.cell_index import tidy_names
 from gwasieve.io.cohort import Samples
 from gwasieve.io.columnar import MemoryTable
 from gwasieve.io.delimited import DelimitedTable
@@ -35,10 +37,15 @@ class _ListText(DelimitedTable):
             for delimiter in DELIMITERS
         }
         if any(2 * sum(row.filled > 1 for row in rows) > len(rows) for rows in splits.values()):
-            return super()._find_delimiter(head, rule)
+            delimiter, header = super()._find_delimiter(head, rule)
+            # Sorting a list, or joining two, leaves the header among the rows, where it merely matches nothing.
+            lines = [row.line for row in splits[delimiter] if row.filled == len(header.names)]
+            if len([line for line in lines if line < header.data_line]) > 1:
+                header = replace(header, data_line=lines[0])
+            return delimiter, header
         # A sheet with stray empty cells is saved with delimiters at the ends of its lines.
         delimiter = next((each for each in ";," if f"{each}\n".encode() in head), "\t")
-        for row in splits[delimiter]:
+        for row in splits[delimiter][:1]:
             if rule.is_key(name := row.fields[0].strip()):
                 return delimiter, Header((name,), row.line + 1, has_key=True)
         return delimiter, Header(tuple(rule.implied_names([""]) or ()), 1, has_key=False)
@@ -112,5 +119,5 @@ def listed_markers(source: Any, option: str) -> tuple[str, pa.StringArray]:
         raise InputError(f"{table.origin} has no column marker, SNP or ID; it has {listing(table.names)}. Rename one.")
     columns = columns or list(range(len(plain)))
     batches = table.map(columns, lambda batch: [as_text(batch.column(column)) for column in columns])
-    found = pc.utf8_trim_whitespace(pa.concat_arrays([strings([]), *(each for batch in batches for each in batch)]))
+    found = tidy_names(pa.concat_arrays([strings([]), *(each for batch in batches for each in batch)]))
     return table.origin, found.filter(pc.match_substring_regex(found, "^[^#]")).unique()

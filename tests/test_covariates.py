@@ -11,6 +11,7 @@ from scipy.stats import chi2
 
 import gwasieve
 from gwasieve import InputError
+from gwasieve.pipeline.adjustment import Adjustment
 
 STATISTICS = ["log10_bf", "neg_log10_p", "odds_ratio", "standard_error"]
 
@@ -66,17 +67,22 @@ def test_common_markers_agree_with_statsmodels(model, scores):
             assert_allclose(np.log([row.fcr_lower, row.fcr_upper]), limits, atol=0.05)
 
 
-def test_covariates_that_mark_strata_are_exact_and_the_saddlepoint_is_close():
+def test_covariates_that_mark_strata_are_exact_and_the_saddlepoint_is_close(monkeypatch):
     rng = np.random.default_rng(1)
     genotypes, status, covariates, _ = confounded(rng, 3000, 200, [0.05, 0.2], planted=20)
     groups = covariates[["ancestry"]]
     exact = every_cell(genotypes, status, groups, strata="ancestry")
     pd.testing.assert_frame_equal(every_cell(genotypes, status, groups), exact, atol=1e-9)
-    close = every_cell(genotypes, status, groups.assign(noise=rng.normal(size=3000) * (np.arange(3000) < 3)))
-    common = (exact.standard_error < 0.5) & (exact.neg_log10_p < 10)
-    assert_allclose(close[STATISTICS[:2]][common], exact[STATISTICS[:2]][common], atol=0.1)
-    assert (close.neg_log10_p[exact.index] < exact.neg_log10_p + 0.25).all()
-    assert (close.neg_log10_p[exact.index] > exact.neg_log10_p - 0.5).all()
+
+    def always_a_design(included, stratum, matrix):
+        return Adjustment(included, np.packbits([included], axis=1, bitorder="little"), sm.add_constant(matrix))
+
+    monkeypatch.setattr("gwasieve.pipeline.genotype_source.make_adjustment", always_a_design)
+    close = every_cell(genotypes, status, groups).loc[exact.index]
+    away_from_one = exact.neg_log10_p > 0.2
+    assert_allclose(close.neg_log10_p[away_from_one], exact.neg_log10_p[away_from_one], atol=0.05)
+    common = exact.effect_allele_frequency.between(0.02, 0.98) & (exact.marker.astype(int) % 4 > 0)
+    assert_allclose(close[STATISTICS][common], exact[STATISTICS][common], atol=0.05)
 
 
 def test_collinear_constant_and_wild_covariates_change_nothing():

@@ -42,7 +42,7 @@ def count_columns(plan: Plan, cells: Columns) -> dict[str, pa.Array]:
 def estimate_columns(plan: Plan, cells: Columns) -> dict[str, pa.Array]:
     estimate = plan.statistics.estimate(cells)
     return {
-        "odds_ratio": from_numpy(np.exp(estimate.log_odds_ratio)),
+        "odds_ratio": nullable(np.exp(estimate.log_odds_ratio)),
         "standard_error": nullable(np.asarray(estimate.standard_error)),
     }
 

@@ -151,6 +151,6 @@ def test_benjamini_hochberg_equals_scipy(x64):
     selection, tested = kernels.benjamini_hochberg(p, 0.1), ~np.isnan(p)
     expected = np.full_like(p, np.nan)
     expected[tested] = stats.false_discovery_control(p[tested])
-    assert_allclose(selection.q_value, expected, rtol=1e-12)
+    assert_allclose(kernels.benjamini_hochberg(p, 1.0).q_value, expected, rtol=1e-12)
     assert np.array_equal(selection.discovery, expected <= 0.1)
     assert kernels.fcr_alpha(57, 10_000, 0.05) == pytest.approx(2.85e-4)

@@ -2,23 +2,49 @@
 
 from gwasieve.kernels.bayes_factor import log_bayes_factor
 from gwasieve.kernels.dense_counting import count_genotypes
+from gwasieve.kernels.empirical_bayes import EffectPrior, effect_posterior, fit_effect_prior
 from gwasieve.kernels.exact import Estimate, ExactTest, Interval, estimate, exact_test, interval
-from gwasieve.kernels.multiplicity import Selection, benjamini_hochberg, fcr_alpha
+from gwasieve.kernels.multiplicity import (
+    Selection,
+    benjamini_hochberg,
+    benjamini_yekutieli,
+    bonferroni,
+    fcr_alpha,
+    hierarchical,
+    simes,
+)
+from gwasieve.kernels.selected import conditional_interval, fcr_interval, selection_adjusted_posterior
+from gwasieve.kernels.solving import Bounded
 from gwasieve.kernels.tables import GenotypeCounts, TwoByTwo, collapse
+from gwasieve.kernels.two_groups import bayes_procedure, estimate_prior_probability, local_fdr
 
 __all__ = [
+    "Bounded",
+    "EffectPrior",
     "Estimate",
     "ExactTest",
     "GenotypeCounts",
     "Interval",
     "Selection",
     "TwoByTwo",
+    "bayes_procedure",
     "benjamini_hochberg",
+    "benjamini_yekutieli",
+    "bonferroni",
     "collapse",
+    "conditional_interval",
     "count_genotypes",
+    "effect_posterior",
     "estimate",
+    "estimate_prior_probability",
     "exact_test",
     "fcr_alpha",
+    "fcr_interval",
+    "fit_effect_prior",
+    "hierarchical",
     "interval",
+    "local_fdr",
     "log_bayes_factor",
+    "selection_adjusted_posterior",
+    "simes",
 ]

@@ -1,0 +1,109 @@
+"""Undo the winner's curse with a prior for log odds ratios that is fitted to the whole scan.
+
+Effects are drawn with the data, so under the right prior selection needs no further allowance (Yekutieli 2016).
+The prior is a spike at zero and pairs of normal humps at ±size, for a ladder of sizes. It is symmetric because the
+choice of effect allele is arbitrary.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from gwasieve.kernels.solving import Bounded, bisect, in_chunks
+from gwasieve.kernels.tables import as_floats
+
+_SIZES = np.append(0, np.geomspace(0.01, 4, 14))
+_SPREAD = 0.4  # of a hump, over its size. Narrower humps trust the fit too far; wider ones leave more bias
+_PSEUDOCOUNT = 0.1  # cells added to each size, so that a scan with few effects rules none out
+_ANNEALING_STEPS, _STEPS = 40, 60
+
+
+class EffectPrior(NamedTuple):
+    """A mixture. Each component is half N(size, spread²) and half N(−size, spread²); the first is the spike."""
+
+    weight: Array
+    size: Array
+    spread: Array
+
+
+def _log_likelihoods(estimate: Array, error: Array, size: Array, spread: Array) -> Array:
+    """(components, cells)."""
+    variance = spread[:, None] ** 2 + error**2
+    return -((estimate - size[:, None]) ** 2 / variance + jnp.log(variance)) / 2
+
+
+@jax.jit
+def fit_effect_prior(estimate: ArrayLike, standard_error: ArrayLike, weights: ArrayLike = 1) -> EffectPrior:
+    """The mixture's weights by maximum likelihood, from every cell of a scan, selected or not.
+
+    For a histogram, give each bin's middle and its count; the estimate's sign does not matter, so |z| · error will do.
+    Bins 0.1 wide in z and 20% wide in error are fine enough. Cells without a finite estimate and error are left out.
+    """
+    centre, error, weights = (x.ravel() for x in as_floats(estimate, standard_error, weights))
+    usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0)
+    centre, error, weights = (jnp.where(usable, x, other) for x, other in ((centre, 0), (error, 1), (weights, 0)))
+    size = jnp.asarray(_SIZES, centre.dtype)
+    log_likelihood = jnp.logaddexp(*(_log_likelihoods(centre, error, x, _SPREAD * size) for x in (size, -size)))
+    likelihood, total = jax.nn.softmax(log_likelihood, 0), weights.sum()
+
+    def improve(step: Array, mixture: Array) -> Array:
+        # Newton's method on relative changes, behind a barrier that falls to the pseudocount. EM would need millions
+        # of steps to tell tiny effects from none.
+        barrier = _PSEUDOCOUNT * (total + 1) ** jnp.maximum(1 - step.astype(total.dtype) / _ANNEALING_STEPS, 0)
+        shares = mixture[:, None] * likelihood
+        shares /= shares.sum(0)
+        gradient = (shares * weights).sum(1) + barrier - (total + barrier * len(size)) * mixture
+        curvature = jnp.matmul(shares * weights, shares.T, precision="highest")
+        curvature += jnp.diag(barrier + 100 * jnp.finfo(total.dtype).eps * jnp.diag(curvature))
+        scale = lax.rsqrt(jnp.diag(curvature))
+        change = scale * jnp.linalg.solve(curvature * jnp.outer(scale, scale), scale * gradient)
+        mixture *= 1 + change / jnp.maximum(1, -change.min() / 0.8)
+        return mixture / mixture.sum()
+
+    start = jnp.full_like(size, 1 / len(size)) + 0 * total  # varies with the data, as shard_map wants of a carry
+    mixture, _ = lax.scan(lambda mixture, step: (improve(step, mixture), None), start, jnp.arange(_STEPS))
+    return EffectPrior(mixture, size, _SPREAD * size)
+
+
+@jax.jit
+def effect_posterior(
+    prior: EffectPrior, estimate: ArrayLike, standard_error: ArrayLike, alpha: ArrayLike = 0.05
+) -> Bounded:
+    """Each cell's posterior mean and equal-tailed credible interval. A limit is 0 where it falls in the spike.
+
+    NaN without a finite estimate and error. Limits are found in float32, so alpha should be above 1e-4.
+    """
+    centre, error, alpha = as_floats(estimate, standard_error, alpha)
+    weight, size, spread = (jnp.asarray(x, centre.dtype) for x in prior)
+    weight = jnp.concatenate([2 * weight[:1], weight[1:], weight[1:]])
+    size, spread = jnp.append(size, -size[1:]), jnp.append(spread, spread[1:])
+
+    def summarise(centre: Array, error: Array, alpha: Array) -> Bounded:
+        mass = jax.nn.softmax(jnp.log(weight)[:, None] + _log_likelihoods(centre, error, size, spread), 0)
+        trust = spread[:, None] ** 2 / (spread[:, None] ** 2 + error**2)
+        means = size[:, None] + trust * (centre - size[:, None])
+        # XLA vectorises erf only in float32.
+        humps, at, sharpness, tail, spike, reach = (
+            x.astype(jnp.float32)
+            for x in (mass[1:], means[1:], lax.rsqrt(2 * trust[1:]) / error, alpha / 2, mass[0], 6 * error)
+        )
+
+        def humps_below(effect: Array) -> Array:
+            return sum(m * (1 + lax.erf((effect - a) * s)) for m, a, s in zip(humps, at, sharpness, strict=True)) / 2
+
+        def quantile(share: Array) -> Array:
+            negative, observed = humps_below(jnp.zeros_like(share)), centre.astype(jnp.float32)
+            is_positive = share > negative + spike
+            target = jnp.where(is_positive, share - spike, share)
+            low, high = jnp.minimum(observed, 0) - reach, jnp.maximum(observed, 0) + reach
+            effect = bisect(lambda effect: humps_below(effect) > target, low, high, 16)
+            return jnp.where(is_positive | (share < negative), effect, 0).astype(centre.dtype)
+
+        return Bounded((mass * means).sum(0), *lax.map(quantile, jnp.stack([tail, 1 - tail])))
+
+    usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0)
+    return Bounded(*(jnp.where(usable, x, jnp.nan) for x in in_chunks(summarise, [centre, error, alpha], 512)))

@@ -1,0 +1,101 @@
+"""Inference about an estimate that is reported only because it was selected (Yekutieli 2016).
+
+Estimates are taken as normal with a known standard error. A `threshold` is on |estimate| / standard_error.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import log_ndtr, ndtri
+from jax.typing import ArrayLike
+
+from gwasieve.kernels.exact import Estimate, Interval, estimate, interval
+from gwasieve.kernels.multiplicity import count, fcr_alpha
+from gwasieve.kernels.solving import Bounded, bisect, in_chunks
+from gwasieve.kernels.tables import Table, as_floats
+
+_POINTS = 4096
+_REACH = 8  # standard errors beyond zero and beyond the estimate
+
+
+@jax.jit
+def fcr_interval(cells: Table | Estimate, selected: ArrayLike, level: ArrayLike = 0.05) -> Interval:
+    """Intervals of level 1 − R·level/m for any selection of R among the m tested cells; NaN for the others.
+
+    Give every cell, not only the selected. Tables get exact intervals, and an `Estimate` normal ones.
+    """
+    centre, error = as_floats(*(cells if isinstance(cells, Estimate) else estimate(cells)))
+    chosen = jnp.asarray(selected, bool) & ~jnp.isnan(centre)
+    alpha = fcr_alpha(jnp.maximum(count(chosen, centre), 1), count(~jnp.isnan(centre), centre), level)
+    alpha = alpha.astype(centre.dtype)
+    reach = -ndtri(alpha / 2) * error
+    limits = (centre - reach, centre + reach) if isinstance(cells, Estimate) else interval(cells, alpha)
+    return Interval(*(jnp.where(chosen, limit, jnp.nan) for limit in limits))
+
+
+def _log_selection_chance(effect: Array, threshold: Array) -> Array:
+    return jnp.logaddexp(log_ndtr(effect - threshold), log_ndtr(-effect - threshold))
+
+
+def _rescaled(outcome: Bounded, z: Array, error: Array, threshold: Array) -> Bounded:
+    possible = (jnp.abs(z) >= threshold) & jnp.isfinite(z) & (error > 0)
+    return Bounded(*(jnp.where(possible, value * error, jnp.nan) for value in outcome))
+
+
+@partial(jax.jit, static_argnames=("log_prior", "file_drawer"))
+def selection_adjusted_posterior(
+    estimate: ArrayLike,
+    standard_error: ArrayLike,
+    threshold: ArrayLike,
+    *,
+    log_prior: Callable[[Array], Array] | None = None,
+    file_drawer: bool = False,
+    alpha: ArrayLike = 0.05,
+) -> Bounded:
+    """The posterior mean and credible interval of an effect θ whose estimate passed the threshold; else NaN.
+
+    - θ drawn with the data, as in a scan: give `log_prior`. Selection cancels, leaving π(θ)·φ(t − θ).
+    - θ fixed, and studies repeated until one passes: add `file_drawer`. That is divided by P(selected | θ).
+    - No `log_prior`: a flat prior, with the same division.
+
+    The prior must be a density that is smooth over a hundredth of a standard error.
+    """
+    centre, error, threshold, alpha = as_floats(estimate, standard_error, threshold, alpha)
+
+    def summarise(z: Array, error: Array, threshold: Array, alpha: Array) -> Bounded:
+        edges = jnp.linspace(jnp.minimum(z, 0) - _REACH, jnp.maximum(z, 0) + _REACH, _POINTS + 1)
+        effect = (edges[1:] + edges[:-1]) / 2
+        log_density = -((z - effect) ** 2) / 2
+        if log_prior is not None:
+            log_density += log_prior(effect * error)
+        if log_prior is None or file_drawer:
+            log_density -= _log_selection_chance(effect, threshold)
+        mass = jax.nn.softmax(log_density)
+        lower = jnp.interp(alpha / 2, jnp.cumsum(mass), edges[1:])
+        upper = jnp.interp(alpha / 2, jnp.cumsum(mass[::-1]), edges[-2::-1])
+        return Bounded((mass * effect).sum(), lower, upper)
+
+    z = centre / error
+    return _rescaled(in_chunks(jax.vmap(summarise), [z, error, threshold, alpha], 32), z, error, threshold)
+
+
+@jax.jit
+def conditional_interval(
+    estimate: ArrayLike, standard_error: ArrayLike, threshold: ArrayLike, alpha: ArrayLike = 0.05
+) -> Bounded:
+    """A median-unbiased estimate, and an interval that covers every θ with chance 1 − alpha given selection.
+
+    It inverts the equal tails of the truncated normal, and needs no prior. NaN below the threshold.
+    """
+    centre, error, threshold, alpha = as_floats(estimate, standard_error, threshold, alpha)
+    z = centre / error
+    size, tails = jnp.abs(z), jnp.stack([jnp.full_like(z, 0.5), alpha / 2, 1 - alpha / 2])
+
+    def is_past(effect: Array) -> Array:
+        return log_ndtr(effect - size) - _log_selection_chance(effect, threshold) > jnp.log(tails)
+
+    middle, near, far = bisect(is_past, jnp.full_like(tails, -_REACH), size[None] + _REACH) * jnp.sign(z)[None]
+    return _rescaled(Bounded(middle, jnp.minimum(near, far), jnp.maximum(near, far)), z, error, threshold)

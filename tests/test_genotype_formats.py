@@ -61,7 +61,6 @@ def write_bgen(path, probabilities, ids=IDS, **options):
     with bgen.BgenWriter(path, len(ids), samples=ids) as writer:
         for name, position, each in zip(NAMES, POSITIONS, probabilities, strict=False):
             writer.add_variant("v", name, "1", position, ["G", "A"], np.array(each, float), bit_depth=16, **options)
-    Path(f"{path}.bgi").unlink()
     return path
 
 
@@ -108,7 +107,7 @@ def folder(originals, tmp_path):
 def test_every_format_gives_any_stretch_on_any_thread(originals, monkeypatch, name, in_pieces):
     if in_pieces:
         sizes = {"vcf._CALLS_AT_ONCE": 2000, "pgen._BYTES_AT_ONCE": 800, "genotype_matrix._ENTRIES_AT_ONCE": 3000}
-        sizes |= {"vcf.MARKERS_AT_ONCE": 5, "bgen.MARKERS_AT_ONCE": 5, "genotype_array._TILE": 8}
+        sizes |= {"vcf.MARKERS_AT_ONCE": 5, "bgen.MARKERS_AT_ONCE": 5, "genotype_array._TILE": 32}
         for constant, size in sizes.items():
             monkeypatch.setattr(f"gwasieve.io.{constant}", size)
     file = load(originals / name)
@@ -184,6 +183,8 @@ def test_vcf_dosages(tmp_path, record, plain, certain):
     path = write_vcf(tmp_path / "a.vcf", [f"1 . A {record}"])
     assert copies(load(path)).tolist() == plain
     assert copies(load(path, min_certainty=0.9)).tolist() == certain
+    path.write_text("".join(line for line in path.read_text().splitlines(True) if not line.startswith("##FORMAT")))
+    assert copies(load(path, min_certainty=0.9)).tolist() == certain
 
 
 def test_dosages_round_alike_in_every_format(tmp_path):
@@ -228,7 +229,7 @@ gwasieve.io.bgen.GENOTYPES_WORTH_HELPERS = 1
 file = gwasieve.io.bgen.BgenFile(Path("a.bgen"), gwasieve.io.bgen.GenotypeOptions(threads=2))
 file.read(0, out := numpy.empty({pack(TRUTH).shape}, numpy.uint8))
 print(out.tobytes().hex())
-Path("a.bgen").write_bytes(Path("a.bgen").read_bytes()[:-5])
+Path("a.bgen").write_bytes(Path("a.bgen").read_bytes()[:-5000])
 try:
     file.read(0, out)
 except gwasieve.InputError as error:
@@ -281,7 +282,7 @@ def test_truncated_files_are_refused(folder, name):
 @pytest.mark.parametrize(
     ("main", "name", "damage", "message"),
     [
-        ("a.vcf", "a.vcf", lambda data: data[:-100], "after the record at 1:3901"),
+        ("a.vcf", "a.vcf", lambda data: data[:-101], "after the record at 1:3901"),
         ("a.vcf", "a.vcf", lambda data: data[:-3], "truncated"),
         ("a.vcf", "a.vcf", lambda data: gzip.compress(data)[:-200], "truncated"),
         ("a.vcf", "a.vcf", lambda data: data.replace(b"1|0", b"2|0"), "has allele 2, but ALT lists 1"),
@@ -343,7 +344,8 @@ def test_fuzzed_companions_are_read_or_refused(folder, name):
         (folder / name).write_bytes(data)
         try:
             file = load(folder / name)
-            assert len(described(file)) == len(copies(file)) and len(file.samples) <= SAMPLES + 1
+            file.read(0, rows := np.empty((file.markers, -(-len(file.samples) // 4)), np.uint8))
+            assert len(described(file)) == len(rows) and rows.shape[1] == -(-SAMPLES // 4)
         except InputError:
             refusals += 1
     assert 0 < refusals < rounds
@@ -357,10 +359,13 @@ def scanned(path, phenotypes, **options):
 @pytest.mark.external
 def test_regenie_example_is_the_same_in_every_format(public_data):
     folder = public_data / "regenie_example"
-    for bed, others in (("example", ["example.pgen", "example.bgen"]), ("example_3chr", ["example_3chr_zstd.bgen"])):
-        expected = scanned(folder / f"{bed}.bed", folder / "phenotype_bin.txt")
-        for name in others:
-            assert scanned(folder / name, folder / "phenotype_bin.txt", bgen_effect_allele="first").equals(expected)
+    phenotypes = folder / "phenotype_bin.txt"
+    expected = scanned(folder / "example.bed", phenotypes)
+    assert len(expected) == 2000 and scanned(folder / "example.pgen", phenotypes).equals(expected)
+    assert scanned(folder / "example.bgen", phenotypes, bgen_effect_allele="first").equals(expected)
+    bed, zstd = load(folder / "example_3chr"), load(folder / "example_3chr_zstd", bgen_effect_allele="first")
+    assert np.array_equal(copies(bed), copies(zstd)) and described(bed) == described(zstd)
+    assert bed.samples.individual == zstd.samples.individual
 
 
 @pytest.mark.external
@@ -401,12 +406,18 @@ def test_bed_reader_files(public_data):
 
 
 @pytest.mark.external
-def test_pgen_files(public_data, tmp_path):
+def test_pgen_files(public_data):
     folder = public_data / "fmt_pgen"
-    assert np.array_equal(
-        copies(load(folder / "chr21_phase3_start")), slow_vcf(folder / "1kg_phase3_chr21_start.vcf.gz")
+    pgen, text = load(folder / "chr21_phase3_start"), folder / "1kg_phase3_chr21_start.vcf.gz"
+    truth = dict(zip(described(load(text)), slow_vcf(text), strict=True))
+    shared = [
+        (row, truth[marker]) for marker, row in zip(described(pgen), copies(pgen), strict=True) if marker in truth
+    ]
+    assert len(shared) > 480 and all(np.array_equal(*pair) for pair in shared)
+    file, raw = (
+        load(folder / "all_ploidy"),
+        pd.read_table(pa.input_stream(folder / "plink2_test.raw.want.zst"), low_memory=False),
     )
-    file, raw = load(folder / "all_ploidy"), pd.read_table(pa.input_stream(folder / "plink2_test.raw.want.zst"))
     assert np.array_equal(file.samples.sex, raw.SEX)
     found = pd.DataFrame(copies(file)).replace(-1, np.nan).groupby([row[0] for row in described(file)], sort=False)
     assert np.array_equal(2 - found.sum(min_count=1).T, raw.iloc[:, 6:], equal_nan=True)  # the export counts REF

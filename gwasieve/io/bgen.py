@@ -1,5 +1,6 @@
 """BGEN 1.1 to 1.3. Opening reads the sites' headers; genotypes are decoded when they are asked for."""
 
+import uuid
 from array import array
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import positions_in, strings
-from gwasieve.io.bgen_decoding import Helpers, Stretch, decode, reading
+from gwasieve.io.bgen_decoding import Helpers, Reader, Stretch, decode, refusing
 from gwasieve.io.cohort import Samples
 from gwasieve.io.companions import read_sample
 from gwasieve.io.fingerprints import file_fingerprint
@@ -23,11 +24,11 @@ GENOTYPES_WORTH_HELPERS = 1 << 30  # seconds of decoding, against half a second 
 class BgenFile(DescribedMarkers):
     def __init__(self, path: Path, options: GenotypeOptions) -> None:
         super().__init__()
-        self._path, self._options = path, options
+        self._path, self._absolute, self._options, self._key = path, path.absolute(), options, uuid.uuid4().hex
         settings = {"min_certainty": options.min_certainty, "effect_allele": options.bgen_effect_allele}
         with refusing_damage(str(path)):
             self.fingerprints = [{**file_fingerprint(path), **settings}]
-        with reading(path) as reader:
+        with refusing(path), Reader(str(self._absolute), delay_parsing=True) as reader:
             self.samples = self._read_samples(reader)
             self._list_markers(reader)
         is_large = options.threads > 1 and self.markers * len(self.samples) >= GENOTYPES_WORTH_HELPERS
@@ -39,7 +40,8 @@ class BgenFile(DescribedMarkers):
             raise InputError(f"{path} has no samples. Export the genotypes again.")
         stems = [path.stem, f"{path.stem}_s{count}"]  # the second as UK Biobank names it
         if not has_ids:
-            stems.append(Path(path.stem).stem)  # cohort.sample for cohort.chr1.bgen
+            # cohort.sample for cohort.chr1.bgen or cohort_chr1.bgen
+            stems += [path.stem[:at] for at in range(len(path.stem) - 1, 0, -1) if path.stem[at] in "._-"]
         file = next((file for stem in stems if (file := path.with_name(f"{stem}.sample")).is_file()), None)
         inside = strings(reader.samples) if has_ids else None
         if file is None:
@@ -94,5 +96,5 @@ class BgenFile(DescribedMarkers):
     def read(self, start: int, out: NDArray[np.uint8]) -> None:
         rows = slice(start, start + len(out))
         out[:] = self._decode(
-            Stretch(self._path, self._offsets[rows], self._counted[rows], self._options.min_certainty)
+            Stretch(self._absolute, self._key, self._offsets[rows], self._counted[rows], self._options.min_certainty)
         )

@@ -22,33 +22,43 @@ from gwasieve.io.dosages import calls_by_ploidy, calls_from_chances, chances_of_
 from gwasieve.io.packing import pack
 
 _one_at_a_time = threading.Lock()  # for catch_warnings
+_open = threading.local()  # a reader serves one thread, and a thread keeps one, however many files there are
 
 
 @dataclass(frozen=True)
 class Stretch:
     path: Path
+    key: str  # new each time the file is opened, since it may have been written again
     offsets: NDArray[np.int64]  # of each marker's site in the file
     alleles: NDArray[np.uint16]  # which of its site's alleles each marker counts
     min_certainty: float
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Any]:
+def refusing(path: Path) -> Iterator[None]:
     try:
-        with bgen.BgenReader(str(path.absolute()), delay_parsing=True) as reader:
-            yield reader
+        yield
     except InputError:
         raise
     except (ValueError, IndexError, RuntimeError, OverflowError, StopIteration) as error:
         raise InputError(f"{path} is truncated, corrupt or not BGEN ({error}). Copy or export it again.") from error
 
 
+class Reader(bgen.BgenReader):
+    def _check_for_index(self, path: str) -> bool:
+        """A .bgi is not needed, and its SQLite connection could be closed only by the thread that made it."""
+        return False
+
+
 def decode(stretch: Stretch) -> NDArray[np.uint8]:
-    with reading(stretch.path) as reader:
-        # Indexing the reader would first load every site's header. What pickles a site can make one at any offset.
-        with _one_at_a_time, warnings.catch_warnings(action="ignore"):
-            site_at, (stream, _, *layout) = next(reader).__reduce__()
-        out = np.empty((len(stretch.offsets), -(-reader.header.nsamples // 4)), np.uint8)
+    with refusing(stretch.path):
+        if getattr(_open, "key", None) != stretch.key:
+            reader = Reader(str(stretch.path), delay_parsing=True)
+            # Indexing the reader would first load every site's header. What pickles a site can make one at any offset.
+            with _one_at_a_time, warnings.catch_warnings(action="ignore"):
+                _open.recipe, _open.reader, _open.key = next(reader).__reduce__(), reader, stretch.key
+        site_at, (stream, _, *layout) = _open.recipe
+        out = np.empty((len(stretch.offsets), -(-_open.reader.header.nsamples // 4)), np.uint8)
         site = None
         for row, (offset, allele) in enumerate(zip(stretch.offsets.tolist(), stretch.alleles.tolist(), strict=True)):
             if site is None or site.fileoffset != offset:
@@ -122,7 +132,7 @@ def _dismiss(helpers: list[Any]) -> None:
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the scan to handle
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         answer: object
         try:
             answer = decode(pickle.load(sys.stdin.buffer))

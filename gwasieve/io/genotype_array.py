@@ -57,8 +57,10 @@ def packed_by_marker(values: NDArray[Any], min_certainty: float, place: Callable
     from gwasieve.io.dosages import checked_calls
     from gwasieve.io.packing import packed, turned
 
+    height, width = (8 * _TILE, _TILE // 32) if values.flags.f_contiguous else (_TILE // 4, _TILE)
+
     def tile_at(sample: int, marker: int) -> NDArray[np.uint8]:
-        tile = values[sample : sample + _TILE, marker : marker + _TILE]
+        tile = values[sample : sample + height, marker : marker + width]
         if values.flags.f_contiguous:
             return packed(
                 checked_calls(tile.T, min_certainty, lambda row, column: place(sample + column, marker + row))
@@ -68,7 +70,7 @@ def packed_by_marker(values: NDArray[Any], min_certainty: float, place: Callable
 
     samples, markers = values.shape
     out = np.empty((markers, -(-samples // 4)), np.uint8)
-    for sample in range(0, samples, _TILE):
-        for marker in range(0, markers, _TILE):
-            out[marker : marker + _TILE, sample // 4 : (sample + _TILE) // 4] = tile_at(sample, marker)
+    for sample in range(0, samples, height):
+        for marker in range(0, markers, width):
+            out[marker : marker + width, sample // 4 : (sample + height) // 4] = tile_at(sample, marker)
     return out

@@ -88,8 +88,7 @@ def open_genotypes_in_memory(source: Any, options: GenotypeOptions) -> Genotypes
         has_labels = source.index.dtype.kind == "O" and source.index.name is None
         names = [*source.columns, *source.index.names, *(["__index_level_0__"] if has_labels else [])]
     elif hasattr(source, "__arrow_c_stream__"):
-        names = getattr(schema := getattr(source, "schema", ()), "names", schema)  # Polars' schema is a mapping
-        names = names() if callable(names) else names
+        names = getattr(source, "column_names", None) or list(getattr(source, "columns", ()))  # Arrow, or Polars
     else:
         return GenotypeArray(source, options.min_certainty)
     return memory_matrix(source, options) if is_matrix(names) else None

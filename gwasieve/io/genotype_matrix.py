@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import as_text, numbers, strings, to_mask, to_numpy
+from gwasieve.io.arrays import as_text, numbers, strings, to_numpy
 from gwasieve.io.cohort import Samples
 from gwasieve.io.companions import STATUS_NAMES, sex_codes
 from gwasieve.io.counts import GENOTYPE_COLUMNS, TABLE_COLUMNS
@@ -23,7 +23,7 @@ from gwasieve.io.matching import FAMILY_NAMES, INDIVIDUAL_NAMES, plain_name
 from gwasieve.io.spool import SpooledRows
 from gwasieve.io.table import refusing_damage
 
-_ENTRIES_AT_ONCE = 1 << 24
+_ENTRIES_AT_ONCE = 1 << 23
 _PANDAS_INDEX = "indexlevel0"  # the plain name under which pandas stores an index that has none
 _OF_COUNTS = {*map(plain_name, ("diagnosis", *TABLE_COLUMNS, *GENOTYPE_COLUMNS))}
 _OF_MARKERS = {*map(plain_name, MARKER_SCHEMA.names), _PANDAS_INDEX}
@@ -105,7 +105,7 @@ class GenotypeMatrix(DescribedMarkers):
         """A row is a marker."""
         self.samples = Samples(self._origin, strings(name.strip() for name in columns))
         first = 1
-        for batch in read([*labels.values(), *columns], max(4096, _ENTRIES_AT_ONCE // len(columns))):
+        for batch in read([*labels.values(), *columns], max(512, _ENTRIES_AT_ONCE // len(columns))):
             self._add(
                 self._values(batch, columns),
                 lambda sample, marker, first=first: f"row {first + marker}, column {columns[sample]}",  # type: ignore[misc]
@@ -139,7 +139,10 @@ class GenotypeMatrix(DescribedMarkers):
             arrays = [array.cast(pa.float32(), safe=False) for array in arrays]
         joined = pa.concat_arrays(arrays)
         values = to_numpy(joined, numbers(pa.nulls(0, joined.type)).dtype).reshape(len(names), -1)
-        return np.ma.array(values, mask=to_mask(joined.is_null())) if joined.null_count else values
+        if not joined.null_count:
+            return values
+        absent = np.unpackbits(~np.frombuffer(joined.buffers()[0], np.uint8), count=len(joined), bitorder="little")
+        return np.ma.array(values, mask=absent.view(np.bool_))
 
     def _add(self, values: NDArray[Any], place: Callable[[int, int], str]) -> None:
         self._rows.add(packed_by_marker(values, self._min_certainty, lambda *at: f"{self._origin}, {place(*at)}"))

@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 MISSING = -1
+NO_ALLELE = 1 - 2**31  # pads a BCF genotype of lower ploidy than its neighbours
 
 _compiled = njit(nogil=True, cache=True)
 _inline = njit(forceinline=True)
@@ -81,14 +82,25 @@ def call_dosages(dosages: NDArray[np.float32], min_certainty: float, out: NDArra
         out[at] = np.int8(nearest if abs(dosage - nearest) <= furthest else np.float32(MISSING))
 
 
+@_inline
+def _copies(first: np.int32, second: np.int32, counted: np.int32) -> np.int8:
+    first, second = np.int32(first >> 1), np.int32((first if second == NO_ALLELE else second) >> 1)
+    return np.int8(MISSING if min(first, second) <= 0 else (first == counted) + (second == counted))
+
+
 @_compiled
-def call_alleles(alleles: NDArray[np.int16], counted: int, out: NDArray[np.int8]) -> int:
-    """From cyvcf2's rows: alleles, with -1 if unknown and -2 past the last, then the phase. Returns the highest."""
-    ploidy, highest = alleles.shape[1] - 1, 0
-    for sample in range(len(alleles)):
-        first = alleles[sample, 0]
-        second = alleles[sample, 1] if ploidy > 1 and alleles[sample, 1] != -2 else first
-        is_missing = min(first, second) < 0 or (ploidy > 2 and alleles[sample, 2] != -2)
-        out[sample] = MISSING if is_missing else (first == counted) + (second == counted)
-        highest = max(highest, first, second)
-    return highest
+def call_alleles(codes: NDArray[np.int32], allele: int, out: NDArray[np.int8]) -> int:
+    """From a row of BCF codes a sample: 2 × (allele + 1) + phased, and below 2 if unknown. Gives the highest allele."""
+    ploidy, flat, counted = codes.shape[1], codes.ravel(), np.int32(allele + 1)
+    if ploidy == 2:  # a loop of its own, so that it is vectorised
+        for sample in range(len(out)):
+            out[sample] = _copies(flat[2 * sample], flat[2 * sample + 1], counted)
+    else:
+        for sample in range(len(out)):
+            row = codes[sample]
+            is_polyploid = ploidy > 2 and row[2] != NO_ALLELE
+            out[sample] = MISSING if is_polyploid else _copies(row[0], row[min(1, ploidy - 1)], counted)
+    highest = np.int32(0)
+    for at in range(len(flat)):
+        highest = max(highest, flat[at])
+    return int(highest >> 1) - 1

@@ -1,7 +1,9 @@
 """VCF and BCF, through cyvcf2. Their markers cannot be counted without decoding them, so that is done once."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from gwasieve.io.dosages import SLACK, calls_by_ploidy, calls_from_chances, chan
 from gwasieve.io.fingerprints import file_fingerprint
 from gwasieve.io.genotypes import GenotypeOptions
 from gwasieve.io.markers import MARKERS_AT_ONCE, DescribedMarkers, MarkerRow, marker_table
-from gwasieve.io.packing import MISSING, call_alleles, packed
+from gwasieve.io.packing import MISSING, NO_ALLELE, call_alleles, packed
 from gwasieve.io.spool import SpooledRows
 from gwasieve.io.table import refusing_damage
 
@@ -32,7 +34,6 @@ class VcfFile(DescribedMarkers):
         self._rows = SpooledRows()
         self._place, self._has_genotypes = "in its header", False
         with refusing_damage(str(path)):
-            # The file begins with the sample IDs, but a digest of its ends does not give them away.
             self.fingerprints = [{**file_fingerprint(path), "min_certainty": options.min_certainty}]
             _require_end(path)
         cyvcf2.cyvcf2.set_htslib_log_level(_ERRORS_ONLY)
@@ -52,7 +53,12 @@ class VcfFile(DescribedMarkers):
         try:
             yield
         except Exception as error:
-            if type(error) not in (Exception, OSError, UnicodeDecodeError):  # cyvcf2 has no class of its own
+            if type(error) not in (
+                Exception,
+                OSError,
+                ValueError,
+                UnicodeDecodeError,
+            ):  # cyvcf2 has no class of its own
                 raise
             raise InputError(
                 f"{self._path} is truncated, corrupt or not valid VCF {self._place} ({error}). "
@@ -79,10 +85,11 @@ class VcfFile(DescribedMarkers):
         self._add_markers(marker_table(markers))
 
     def _call(self, record: Any, allele: int, alts: int, out: NDArray[np.int8]) -> None:
-        fields, alleles = record.FORMAT, None
-        if "GT" not in fields:
+        fields = record.FORMAT
+        codes = record.format("GT", int) if "GT" in fields else None  # five times as fast as genotype.array()
+        if codes is None or not codes.size:
             out[:] = MISSING
-        elif (highest := call_alleles(alleles := record.genotype.array(), allele, out)) > alts:
+        elif (highest := call_alleles(codes, allele, out)) > alts:
             raise InputError(
                 f"{self._path}, record at {record.CHROM}:{record.start + 1}: a genotype has allele {highest}, but ALT "
                 f"lists {alts}. Export the file again."
@@ -102,7 +109,7 @@ class VcfFile(DescribedMarkers):
                     f"{self._path}, record at {record.CHROM}:{record.start + 1}: DS is {wrong:g}. "
                     'Give dosages from 0 to 2, and "." if one is missing.'
                 )
-            ploidy = np.full(len(out), 2) if alleles is None else _ploidy(alleles)
+            ploidy = np.full(len(out), 2) if codes is None else _ploidy(codes)
             known, calls = np.isfinite(dosages), calls_by_ploidy(dosages, ploidy, self._min_certainty)
         else:
             return
@@ -113,18 +120,21 @@ class VcfFile(DescribedMarkers):
         self._rows.read(start, out)
 
 
-def _ploidy(alleles: NDArray[np.int16]) -> NDArray[np.intp]:
+def _ploidy(codes: NDArray[np.int32]) -> NDArray[np.intp]:
     """A lone "." says nothing of ploidy."""
-    ploidy = (alleles[:, :-1] != -2).sum(1)
-    return np.where((ploidy == 1) & (alleles[:, 0] < 0), 2, ploidy)
+    ploidy = (codes != NO_ALLELE).sum(1)
+    return np.where((ploidy == 1) & (codes[:, 0] < 2), 2, ploidy)
 
 
 def _numbers(record: Any, field: str) -> NDArray[np.float32]:
-    """A row a sample, with NaN for what is absent. A field that the header does not declare as numbers gives none."""
+    """A row a sample, with NaN for what is absent."""
     values = record.format(field)
-    if values is None or values.dtype.kind not in "if":
+    if values is None:
         return np.empty((0, 0), np.float32)
-    return values if values.dtype.kind == "f" else np.where(values < -(2**30), np.nan, values).astype(np.float32)
+    if values.dtype.kind == "U":  # the header does not declare the field
+        rows = [["nan" if word in ("", ".") else word for word in text.split(",")] for text in values.tolist()]
+        return np.array(list(zip_longest(*rows, fillvalue="nan")), np.float32).T
+    return values if values.dtype.kind == "f" else np.where(values <= NO_ALLELE, np.nan, values).astype(np.float32)
 
 
 def _are_probabilities(values: NDArray[np.float32], alleles: int) -> bool:
@@ -133,9 +143,12 @@ def _are_probabilities(values: NDArray[np.float32], alleles: int) -> bool:
 
 
 def _require_end(path: Path) -> None:
-    """bgzip writes whole records in a block, so a file cut between two blocks would pass for a shorter one."""
+    """htslib takes a file that was cut between two blocks for a shorter one, and "0/1" cut to "0" for a haploid."""
     with path.open("rb") as file:
         start = file.read(len(_BGZF_END))
-        file.seek(max(0, path.stat().st_size - len(_BGZF_END)))
-        if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and file.read() != _BGZF_END:
-            raise InputError(f"{path} is truncated: it lacks bgzip's end-of-file block. Copy or export it again.")
+        file.seek(max(0, path.stat().st_size - 1024))
+        end = file.read()
+    if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and not end.endswith(_BGZF_END):
+        raise InputError(f"{path} is truncated: it lacks bgzip's end-of-file block. Copy or export it again.")
+    if start.startswith(b"##") and re.search(rb"\t[\d.]+[/|][^\t\n]+\t\d*[/|]?\Z", end):
+        raise InputError(f"{path} seems truncated in its last genotype. If it is whole, end it with a line break.")

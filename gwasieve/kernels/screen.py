@@ -72,7 +72,7 @@ class _Layer(NamedTuple):
         return 2 * _total(terms)
 
     def deviance_at(self, score: Array) -> Array:
-        """Of one table with these margins and this s − E[S], and so at least the likeliest one's. inf if it has none."""
+        """Of one table with these margins and this s − E[S], so at least the likeliest one's; inf if it fails."""
         sizes = [a + b for a, b in zip(self.cases, self.controls, strict=True)]
         leanings = [size * _total([(k - i) * other for i, other in enumerate(sizes)]) for k, size in enumerate(sizes)]
         scale = score * reciprocal(_total([k * leaning for k, leaning in enumerate(leanings)]) + _TINY)

@@ -4,7 +4,7 @@ Only a window of each matters: around its share of the observed score under a co
 length, so they are made in runs of fixed length, and the convolution comes back as a table of logs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -99,7 +99,7 @@ def log_run(table: Table, first: Array) -> Array:
 class TabulatedNull(NamedTuple):
     """P0 from its logs at whole scores. The cells' tables lie end to end in one vector."""
 
-    log_mass: Array
+    log_mass: Any
     observed: Array  # where each cell's s lies in it
     first: Array  # and its first and last entries
     last: Array

@@ -4,7 +4,7 @@ Tilting P0 by exp(βS) gives the distribution of S at log odds ratio β.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -17,12 +17,12 @@ from gwasieve.kernels.special import log
 class Outline(NamedTuple):
     """Where P0 lies, seen from the observed score s."""
 
-    below: Array  # s − min S
-    above: Array  # max S − s
-    excess: Array  # has the sign of s − E[S]
-    tilt: Array  # roughly the log odds ratio
-    variance: Array  # roughly that of S under this tilt
-    has_neck: Array  # some tilt pinches S to a few values in the middle of its range
+    below: Any  # s − min S
+    above: Any  # max S − s
+    excess: Any  # has the sign of s − E[S]
+    tilt: Any  # roughly the log odds ratio
+    variance: Any  # roughly that of S under this tilt
+    has_neck: Any  # some tilt pinches S to a few values in the middle of its range
 
 
 class Null(Protocol):

@@ -73,7 +73,7 @@ class Analysis:
             )
         self.method: Method = (Stratified if self.strata > 1 else Unadjusted)(GenotypeCounts, model, device)
         self.separated = np.zeros(len(self._cases), bool)
-        digits, projections = [], None
+        digits, projections = np.empty((0, len(everyone)), np.uint8), None
         if adjustment.design is not None:
             digits, projections = self._fit(adjustment, device, null_file, threads)
         sets, layout = choose_sets(self._cases, self._controls, adjustment.strata)

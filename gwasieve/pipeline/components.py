@@ -94,7 +94,8 @@ def _spread(values: NDArray[np.int64], most: int) -> NDArray[np.int64]:
 def _thinned(panel: Panel, people: NDArray[np.int64], device: jax.Device) -> Iterator[int]:
     """Common, well-called autosomal markers, each in weak LD with the last ones kept."""
     autosomal = np.flatnonzero(np.concatenate([file.inheritance == Inheritance.AUTOSOMAL for file in panel.files]))
-    window, waiting = np.full((2 * _NEIGHBOURS, len(people)), MISSING, np.uint8), []
+    window = np.full((2 * _NEIGHBOURS, len(people)), MISSING, np.uint8)
+    waiting: list[int] = []
     considered = _spread(autosomal, _MOST_CONSIDERED)
     for marker in considered:
         copies = panel.copies(marker)[people]

@@ -51,7 +51,7 @@ def fit_null_models(regression: Regression, cases: BitRows, controls: BitRows, p
         fitted = regression.fit(codes, guess, free_tilt=False, only=sizes.all(0))
         information = regression.moments(codes, np.arange(len(codes)), fitted.coefficients).information[:, :-1, :-1]
         separated = sizes.all(0) & (information[:, 0, 0] < _LEAST_INFORMATION)
-        return fitted.coefficients[:, :-1], information.reshape(len(codes), -1), separated.view(np.uint8)
+        return fitted.coefficients[:, :-1], np.reshape(information, (len(codes), -1)), separated.view(np.uint8)
 
     fits = ordered_map(fit, range(0, len(cases), _DIAGNOSES_AT_ONCE), threads)
     coefficients, information, separated = map(np.concatenate, zip(*fits, strict=True))

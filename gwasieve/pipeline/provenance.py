@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from gwasieve import __version__
@@ -34,7 +35,7 @@ def _location(value: Any, *, may_be_files: bool = True) -> Any:
 
 def provenance(plan: Plan, diagnoses: pa.Table, workers: Workers, tested: int) -> dict[str, Any]:
     source, device = plan.source, plan.statistics.device
-    filtered = sum(Summary.read(plan.store.part_file(part.index, SUMMARY)).filtered for part in plan.parts)
+    filtered = np.sum([Summary.read(plan.store.part_file(part.index, SUMMARY)).filtered for part in plan.parts], 0)
     skipped_markers = source.skipped_markers | {
         name: int(count) for name, count in zip(MARKER_FILTERS, filtered, strict=True) if count
     }

@@ -1,7 +1,7 @@
 """Inference with covariates, by the double saddlepoint with a continuity correction (Skovgaard 1987).
 
-The tail of the cases' score S, given the covariates' totals over the cases, follows from two logistic fits to the cell's
-own people: one with the log odds ratio fixed, and one with it free and the observed score s moved half a step.
+The tail of the cases' score S, given the covariates' totals over the cases, follows from two logistic fits to the
+cell's own people: one with the log odds ratio fixed, and one with it free and the observed score s moved half a step.
 """
 
 import math
@@ -36,7 +36,7 @@ class _Cells:
 
     @property
     def varies(self) -> NDArray[np.bool_]:
-        """False where the covariates determine S, as when only one sex carries the allele and only the other falls ill."""
+        """False where the covariates fix S, as when one sex has all the carriers and the other all the cases."""
         return self.null.variance > _NO_VARIANCE
 
     def free_fit(self, shift: Floats | float, near: Fit, only: Any) -> Fit:
@@ -72,7 +72,7 @@ class _Cells:
 
     def estimate(self) -> tuple[Floats, Floats]:
         fit = self.free_fit(0.0, self.null, self.varies & (self.at_edge == 0))
-        edge = np.where(self.varies, np.where(self.null.excess > 0, np.inf, -np.inf), np.nan)
+        edge = np.where(self.varies, np.where(self.null.excess > 0, np.inf, -np.inf), 0)
         error = np.maximum(fit.variance, 1e-12) ** -0.5
         return np.where(_is_finite(fit), fit.coefficients[:, -1], edge), np.where(_is_finite(fit), error, np.nan)
 

@@ -2,6 +2,7 @@
 
 import gzip
 
+import jax
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -117,7 +118,9 @@ def test_carried_columns_take_the_narrowest_type_that_fits_every_row(tmp_path, s
     rows = [f'm{i},d,1,2,3,4,{i},{i},{i},NA,{10**17 + i},"0,5"' for i in range(200)]
     rows.append("last,d,1,2,3,4,NA,1e-3,x,,1,.")
     (tmp_path / "a.csv").write_text("\n".join([f"{HEADER},whole,real,text,none,long,effect_allele_frequency", *rows]))
-    table = CountsSource(open_inputs(tmp_path / "a.csv", ScanOptions()), 1).describe(np.array([7, 200]))
+    table = CountsSource(open_inputs(tmp_path / "a.csv", ScanOptions()), ScanOptions(), jax.devices()[0], 1).describe(
+        np.array([7, 200])
+    )
     assert table.select(["whole", "real", "text", "none", "long", "effect_allele_frequency"]).to_pydict() == {
         "whole": [7, None],
         "real": [7.0, 0.001],

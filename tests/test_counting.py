@@ -55,21 +55,25 @@ def test_sets_give_each_diagnosis_its_tables(with_exclusions):
     rng = np.random.default_rng(0)
     genotypes, status = random_genotypes(rng, 30, 403), random_statuses(rng, 403).T
     status = status if with_exclusions else np.nan_to_num(status)
-    status[:, :20] = np.nan
-    members, layout = choose_sets(bit_rows(status == 1), bit_rows(status == 0))
-    members = np.unpackbits(members, 1, 403, "little").view(bool)
+    strata = rng.integers(-1, 2, 403) == np.arange(2)[:, None]
+    sets, layout = choose_sets(bit_rows(status == 1), bit_rows(status == 0), bit_rows(strata))
+    members = np.unpackbits(np.array([list(each) for each in sets], np.uint8), 1, 403, "little").view(bool)
     counts = slow.count_genotypes(genotypes, members)
-    expected = np.hstack([slow.count_genotypes(genotypes, status == value) for value in (1, 0)]).swapaxes(0, 1)
-    assert np.array_equal(layout.every_table(counts), expected)
     diagnosis, marker = np.indices((6, 30)).reshape(2, -1)
-    assert np.array_equal(layout.tables_at(counts, diagnosis, marker), expected.reshape(6, -1))
-    assert (members[1:].sum(1) <= 383 / 2).all()
+    for stratum, who in enumerate(strata):
+        expected = np.hstack([slow.count_genotypes(genotypes, who & (status == k)) for k in (1, 0)]).swapaxes(0, 1)
+        assert np.array_equal(layout.tables_in(counts, stratum), expected)
+        assert np.array_equal(
+            np.array(layout.tables_at(counts, diagnosis, marker))[..., stratum], expected.reshape(6, -1)
+        )
+    assert (members[2:].sum(1) <= strata.sum(1).max() / 2).all()
+    assert (layout.group_set is None) != with_exclusions
 
 
 def test_shared_controls_are_counted_once():
     cases = np.eye(20, 100, dtype=bool)
-    members, _ = choose_sets(bit_rows(cases), bit_rows(np.tile(~cases.any(0), (20, 1))))
-    assert list(np.bitwise_count(members).sum(1)) == [100, *[1] * 20, 20]
+    sets, _ = choose_sets(*map(bit_rows, (cases, np.tile(~cases.any(0), (20, 1)), np.ones((1, 100), bool))))
+    assert [int.from_bytes(each).bit_count() for each in sets] == [100, *[1] * 20, 20]
 
 
 def test_every_kernel_lowers_for_cuda(x64):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 from gwasieve import kernels
-from gwasieve.kernels.exact import Estimate
+from gwasieve.kernels import Estimate
 
 
 def awkward(shape, power=8):

@@ -119,7 +119,7 @@ def test_results_do_not_depend_on_blocks_threads_or_counter(scan, request, monke
     request.getfixturevalue("small_blocks")
     monkeypatch.setattr("gwasieve.pipeline.plan.NULL_CANDIDATES", 60_000)
     others = [scan(model=model, threads=5)]
-    monkeypatch.setattr("gwasieve.pipeline.genotype_source.make_counter", DenseCounter)
+    monkeypatch.setattr("gwasieve.pipeline.analysis.make_counter", DenseCounter)
     others.append(scan(model=model, memory="1M"))
     for results in others:
         assert results.run["parts"] > expected.run["parts"]

@@ -22,7 +22,7 @@ def scan(
     inputs: Annotated[
         list[str], Argument(help="Genotypes (.bed, .pgen, BGEN, VCF, BCF, Parquet), or files or folders of counts.")
     ],
-    out: Annotated[Path, _output("The folder for the results.", metavar="DIR")],
+    out: Annotated[str, _output("The folder for the results.", metavar="DIR")],
     top: Annotated[
         int, _output("Besides discoveries, keep this many by p-value and by Bayes factor.")
     ] = ScanOptions.top,
@@ -92,6 +92,8 @@ def scan(
     locus_kb: Annotated[float, _testing("How far from its lead marker a locus reaches.")] = ScanOptions.locus_kb,
     locus_r2: Annotated[float, _testing("The least r² with the lead marker, given genotypes.")] = ScanOptions.locus_r2,
     part: Annotated[str | None, _running("Do share I of N and stop; finish without --part.", metavar="I/N")] = None,
+    scheduler: Annotated[str | None, _running("Run on the Dask cluster at this address.", metavar="ADDRESS")] = None,
+    dry_run: Annotated[bool, _running("Print the plan and its estimates, and stop.", "--dry-run")] = False,
     device: Annotated[str, _running("cpu, gpu, or auto: a GPU if JAX sees one.", metavar="NAME")] = ScanOptions.device,
     threads: Annotated[int | None, _running("By default, the cores that this job was given.")] = None,
     memory: Annotated[str | None, _running("Such as 8G. By default, what this job was given.", metavar="SIZE")] = None,

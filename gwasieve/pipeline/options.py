@@ -17,7 +17,16 @@ FILE_OPTIONS = (
     *("phenotypes", "events", "code_map", "rollup", "exclusions", "sex_restrictions", "covariates"),
     *("keep", "remove", "extract", "exclude"),
 )
-RUNNING_OPTIONS = ("out", "part", "device", "threads", "memory", "overwrite")  # these cannot change a result
+RUNNING_OPTIONS = (
+    "out",
+    "part",
+    "scheduler",
+    "dry_run",
+    "device",
+    "threads",
+    "memory",
+    "overwrite",
+)  # these cannot change a result
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
@@ -60,6 +69,7 @@ class ScanOptions:
     model: str = "additive"
     unadjusted: bool = False
     procedure: str = "bh"
+    family: str = "all"
     level: float = 0.05
     prior: tuple[float, float] | None = None
     prior_probability: float = 1e-4
@@ -69,6 +79,8 @@ class ScanOptions:
     top: int = 1000
     all: bool = False
     part: tuple[int, int] | None = None
+    scheduler: Any = None
+    dry_run: bool = False
     device: str = "auto"
     threads: int | None = None
     memory: int | None = None

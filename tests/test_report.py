@@ -132,7 +132,7 @@ def test_qq_points_are_those_of_every_cell(results):
 def test_thinning_keeps_every_diagnosis_its_peak(results, monkeypatch):
     monkeypatch.setattr(genome, "POINTS_APART", 100)
     dots = [layer for layer in genome.manhattan(Ranked(results), np.arange(10)).layers if layer.mark == "dots"]
-    assert sum(len(layer.y) for layer in dots) <= 100
+    assert sum(len(layer.y) for layer in dots) <= 120
     peaks = results.to_pandas().groupby("diagnosis").neg_log10_p.max()
     for index, name in enumerate(results.diagnoses()["diagnosis"].to_pylist()):
         assert max(layer.only(index).y.max(initial=0) for layer in dots) == peaks[name]
@@ -187,8 +187,19 @@ def test_notebook_view(results):
             ["exact conditional test, stratified by a and b (6"],
             ["Beta("],
         ),
-        ({"covariates": ["age"], "pcs": 4}, {}, ["age and 4 principal", "Skovgaard", "score screen"], ["exact"]),
-        ({"pcs": 1, "sex_on_x": True}, {"exhaustive": True}, ["logistic", "sex on chromosome X"], ["score screen"]),
+        ({"covariates": ["sex"], "stratum_count": 2}, {}, ["exact conditional test, stratified by sex"], ["logistic"]),
+        (
+            {"covariates": ["age"], "pcs": 4, "saddlepoint": True},
+            {},
+            ["age and 4 principal", "Skovgaard", "score screen"],
+            ["exact"],
+        ),
+        (
+            {"pcs": 1, "saddlepoint": True, "sex_on_x": True},
+            {"exhaustive": True},
+            ["logistic", "sex on chromosome X"],
+            ["score screen"],
+        ),
         (
             {},
             {"by_locus": True, "procedure": "bonferroni", "min_mac": 9},

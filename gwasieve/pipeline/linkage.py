@@ -44,9 +44,8 @@ class Linkage:
         self._answers = np.zeros(min(_REMEMBERED, len(markers) ** 2), np.int64)
 
     def linked(self, first: Integers, second: Integers) -> NDArray[np.bool_]:
-        """Whether each pair of distinct markers reaches the least r²."""
-        low, high = (self._markers.searchsorted(end(first, second)) for end in (np.minimum, np.maximum))
-        pairs = low * len(self._markers) + high
+        """Whether each pair of distinct rows of `markers` reaches the least r²."""
+        pairs = np.minimum(first, second) * len(self._markers) + np.maximum(first, second)
         answers = self._answers[pairs % len(self._answers)]
         unknown = answers >> 1 != pairs
         if unknown.any():

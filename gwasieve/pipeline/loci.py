@@ -100,7 +100,9 @@ def _discoveries(plan: Plan, selection: Selection) -> list[NDArray]:
             q_value = selection.discoveries.q_values(p_values(columns["neg_log10_p"]))
             wanted = (columns["cell"], columns["diagnosis"].astype(np.int64), columns["neg_log10_p"], q_value)
             batches.append([column[~np.isnan(q_value)] for column in wanted])
-    return [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+    found = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+    order = np.argsort(found[0], kind="stable")  # parts need not follow the input
+    return [column[order] for column in found]
 
 
 def _describe_markers(plan: Plan, cells: Integers) -> tuple[pa.Table, Integers]:
@@ -129,5 +131,7 @@ def _clump(
 
     from gwasieve.pipeline.linkage import Linkage  # loads Numba
 
-    linkage = Linkage(plan.inputs, np.unique(marker[crowded]), plan.options.locus_r2, selection.scratch, threads)
-    return clump(line, ranks, reach, lambda leads, others: linkage.linked(marker[leads], marker[others]))
+    compared = np.unique(marker[crowded])
+    linkage = Linkage(plan.inputs, compared, plan.options.locus_r2, selection.scratch, threads)
+    row = compared.searchsorted(marker)
+    return clump(line, ranks, reach, lambda leads, others: linkage.linked(row[leads], row[others]))

@@ -66,7 +66,7 @@ def evidence_axis(neg_log10_p: NDArray, label: str = "−log₁₀ p") -> Axis:
 
 
 def thinned(x: NDArray, y: NDArray, group: NDArray, most: int) -> NDArray[np.int64]:
-    """About `most` of the points: in each group, the highest in each square of as fine a grid as that allows."""
+    """About `most` of the points: each group's highest in each square of a grid that allows, and others at random."""
     if len(x) <= most:
         return np.arange(len(x))
     rows = np.argsort(-y)
@@ -79,4 +79,7 @@ def thinned(x: NDArray, y: NDArray, group: NDArray, most: int) -> NDArray[np.int
         square = (group[rows].astype(np.int64) * _GRID[0] + (column >> step)) * _GRID[1] + (line >> step)
         if 1 + np.count_nonzero(np.diff(np.sort(square))) <= most:
             break
-    return rows[np.unique(square, return_index=True)[1]]
+    highest = np.unique(square, return_index=True)[1]
+    kept = np.random.default_rng(0).random(len(rows)) < (most - len(highest)) / len(rows)
+    kept[highest] = True
+    return rows[kept]

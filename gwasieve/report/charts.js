@@ -117,9 +117,9 @@ function drawChart(figure, chart, diagnosis) {
   const widest = (axis) => Math.max(0, ...axis.ticks.map((tick) => pen.measureText(tick.name).width));
   const below = x.lists ? 20 + widest(x) * Math.sin(SLANT) : 42;
   const left = Math.max(widest(y) + (y.label ? 28 : 10), x.lists ? widest(x) * Math.cos(SLANT) : 0);
-  const width = Math.max(figure.clientWidth, left + (x.lists ? 15 * x.ticks.length : 120) + 12);
+  const width = Math.max(figure.clientWidth, left + (x.lists ? 15 * x.ticks.length : 120) + 18);
   const height = chart.height + below - (x.lists ? 100 : 42);
-  const box = { left, right: width - 12, top: 10, bottom: height - below };
+  const box = { left, right: width - 18, top: 10, bottom: height - below };
   const point = (a, b) => [left + x.share(a) * (box.right - left), box.bottom - y.share(b) * (box.bottom - box.top)];
 
   const sharpness = Math.max(2, devicePixelRatio);

@@ -38,7 +38,8 @@ def plot(results: Results, kind: str, diagnosis: str | None, marker: str | int |
     if diagnosis is not None and kind in ("grid", "marker"):
         raise InputError(f'The plot "{kind}" compares diagnoses. Leave out --diagnosis.')
     ranked, index = Ranked(results), None if diagnosis is None else results.diagnosis_index(diagnosis)
-    title = "All diagnoses" if diagnosis is None else printable(diagnosis, 60)
+    shown = ranked.diagnoses if index is None else [ranked.diagnoses[index]]
+    title = "All diagnoses" if len(shown) > 1 else printable(shown[0]["diagnosis"], 60)
     if marker is not None:
         chart, title = effects.across_diagnoses(ranked, marker), printable(str(marker), 60)
     elif kind in ("forest", "grid"):
@@ -47,10 +48,8 @@ def plot(results: Results, kind: str, diagnosis: str | None, marker: str | int |
     else:
         chart = (genome.qq if kind == "qq" else genome.manhattan)(ranked, None if index is None else np.array([index]))
         chart = chart if index is None else replace(chart, layers=[layer.only(index) for layer in chart.layers])
-    if kind == "qq" and (
-        inflation := median_inflation(ranked.diagnoses if index is None else [ranked.diagnoses[index]])
-    ):
-        title += f": {'median ' * (index is None)}inflation {inflation:.2f}"
+    if kind == "qq" and (inflation := median_inflation(shown)):
+        title += f": {'median ' * (len(shown) > 1)}inflation {inflation:.2f}"
     return _figure(chart, title, width=6.5 if kind == "qq" else 10)
 
 

@@ -17,6 +17,7 @@ from gwasieve.report.wording import counted, printable
 POINTS_TOGETHER, POINTS_APART = 30_000, 200_000  # at most
 _RINGS_TOGETHER, _RINGS_EACH = 30, 3
 _SCORE_STEP = 0.25  # of −log10 p, between the histogram's points
+_FEWEST_BEYOND = 3
 _MOST_SCORE = 9  # beyond this −log10 p its bins are too wide to say anything
 
 
@@ -39,8 +40,8 @@ def manhattan(ranked: Ranked, apart: Rows | None = None) -> Chart:
         layers.append(Layer("dots", colour=colour, label=label, **points(rows[shade == index])))
     tips = list(map(tip, ranked.details(leads)))
     layers.append(Layer("rings", colour=colours.ORANGE, label="top lead markers", size=9, tips=tips, **points(leads)))
-    note = "Where points crowd, only the highest are drawn." if len(rows) < shown.sum() else ""
-    return Chart(axis, evidence_axis(y[rows]), layers, note=note)
+    note = "Where points crowd, they are thinned, keeping the highest." if len(rows) < shown.sum() else ""
+    return Chart(axis, evidence_axis(y[rows]), layers, 380, note)
 
 
 def floor_and_threshold(ranked: Ranked, floor: float) -> list[Layer]:
@@ -89,9 +90,8 @@ def qq(ranked: Ranked, apart: Rows | None = None) -> Chart:
         diagnosis=None if apart is None else group[some],
     )
     note = (
-        f"Dots are from the scan's {counted(len(ranked.complete), 'smallest p-value')}, ranked among all cells. "
-        "The line is from a histogram of score statistics, by the normal approximation, in cells with a null variance "
-        "of at least 10; inflation is read from it. P-values of sparse cells are conservative, so dots may lie lower."
+        f"Dots: the scan's {counted(len(ranked.complete), 'smallest p-value')}, ranked among all cells. Line: the "
+        "normal approximation, from a histogram of the cells with a null variance of at least 10."
     )
     layers = [Layer("diagonal"), _score_line(ranked, apart), exact]
     return Chart(Axis("Expected −log₁₀ p"), evidence_axis(y, "Observed −log₁₀ p"), layers, note=note)
@@ -105,7 +105,7 @@ def _score_line(ranked: Ranked, apart: Rows | None) -> Layer:
     reaching = reaching.sum(0, keepdims=True) if apart is None else reaching[apart]
     observed = -np.log10([math.erfc(math.sqrt(edge / 2)) for edge in edges])
     _, bins = np.unique(observed[observed < _MOST_SCORE] // _SCORE_STEP, return_index=True)
-    group, at = np.nonzero(reaching[:, bins])
+    group, at = np.nonzero(reaching[:, bins] >= _FEWEST_BEYOND)
     expected = np.log10(reaching[group, 0] / reaching[group, bins[at]])
     diagnosis = None if apart is None else apart[group]
     return Layer("line", expected, observed[bins[at]], colours.ORANGE, "score statistics", 2, diagnosis=diagnosis)

@@ -8,6 +8,7 @@ from gwasieve.report.wording import (
     covariates,
     joined,
     median_inflation,
+    most_people,
 )
 
 _FILTERS = {
@@ -20,7 +21,7 @@ _SOURCES = {"bh": " (Benjamini and Hochberg 1995)", "by": " (Benjamini and Yekut
 
 
 def methods_paragraph(run: Record, diagnoses: list[Record]) -> str:
-    sentences = [*_inputs(run), *_test(run), *_selection(run), *_loci(run)]
+    sentences = [*_inputs(run, most_people(diagnoses)), *_test(run), *_selection(run), *_loci(run)]
     if inflation := median_inflation(diagnoses):
         over = " (median over diagnoses)" * (len(diagnoses) > 1)
         sentences.append(
@@ -29,13 +30,12 @@ def methods_paragraph(run: Record, diagnoses: list[Record]) -> str:
     return " ".join(sentences)
 
 
-def _inputs(run: Record) -> list[str]:
+def _inputs(run: Record, people: int) -> list[str]:
     options, skipped = run["options"], run["skipped"]
     markers, diagnoses = (
         run["markers"] - sum(skipped["markers"].values()),
         counted(run["diagnoses"], "diagnosis", "diagnoses"),
     )
-    people = run.get("samples_matched")
     data = f"genotypes of up to {people:,} people" if run["input_kind"] == "genotypes" else "tables of counts"
     sentences = [
         f"We used gwasieve {run['versions']['gwasieve']} to screen {counted(markers, 'marker')} against {diagnoses}, "
@@ -51,22 +51,17 @@ def _inputs(run: Record) -> list[str]:
 def _test(run: Record) -> list[str]:
     options, model, adjustment = run["options"], run["model"], run["adjustment"]
     scored = f"under the {model} model" if model else "as a 2×2 table"
-    if covariates(run):
+    is_adjusted = bool(covariates(run) or adjustment.get("strata"))
+    if adjustment.get("saddlepoint"):
         screened = "Each pair" if options["exhaustive"] else "Each pair that passed a score screen"
         test = (
             f"A logistic null model was fitted for each diagnosis, {adjustment_text(run)}. {screened} was tested "
             f"{scored} by the double saddlepoint approximation to the conditional test (Skovgaard 1987)"
         )
     else:
-        name = (
-            "conditional test"
-            if adjustment.get("strata")
-            else "trend test"
-            if model == "additive"
-            else "hypergeometric test"
-        )
-        test = f"Each pair was tested {scored} by the exact {name}, {adjustment_text(run)}"
-    if model != "additive" and not (covariates(run) or adjustment.get("strata")):
+        name = "conditional" if is_adjusted else "trend" if model == "additive" else "hypergeometric"
+        test = f"Each pair was tested {scored} by the exact {name} test, {adjustment_text(run)}"
+    if model != "additive" and not is_adjusted:
         factor = "with Beta({:g}, {:g}) priors".format(*options["prior"] or (1, 1))
     else:
         factor = "taken against the null distribution of that test"

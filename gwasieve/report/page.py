@@ -78,9 +78,12 @@ def _page(ranked: Ranked) -> str:
 
 
 def headline(run: Record, diagnoses: list[Record]) -> dict[str, str]:
-    counts = {"samples_matched": "Samples", "markers": "Markers", "diagnoses": "Diagnoses"}
-    counts |= {"cells_tested": "Cells tested", "discoveries": "Discoveries", "loci": "Loci"}
-    figures = {name: f"{run[field]:,}" for field, name in counts.items() if field in run}
+    figures = {}
+    if run["input_kind"] == "genotypes":
+        people = wording.most_people(diagnoses)
+        figures["Samples" if people == run["samples_matched"] else "Samples a diagnosis, at most"] = f"{people:,}"
+    for field in ("markers", "diagnoses", "cells_tested", "discoveries", "loci"):
+        figures[field.replace("_", " ").capitalize()] = f"{run[field]:,}"
     if inflation := wording.median_inflation(diagnoses):
         figures["Median inflation" if len(diagnoses) > 1 else "Inflation"] = f"{inflation:.2f}"
     return figures
@@ -128,7 +131,7 @@ def _table_rows(ranked: Ranked, listed: Rows) -> list[list[Any]]:
 
 
 def _ratio(value: float | None) -> float | str | None:
-    return None if value is None else "Infinity" if value == math.inf else float(f"{value:.4g}")
+    return None if value is None else "Infinity" if value == math.inf else float(f"{value:.6g}")
 
 
 def _plain(value: Any) -> Any:

@@ -47,12 +47,15 @@ def covariates(run: Record) -> list[str]:
 
 def adjustment_text(run: Record) -> str:
     adjustment, phrases = run["adjustment"], []
-    if strata := adjustment.get("strata"):
+    strata, names = adjustment.get("strata", []), covariates(run)
+    if not adjustment.get("saddlepoint"):  # covariates that only mark groups were tested as strata
+        strata, names = [*strata, *names], []
+    if strata:
         count = adjustment.get("stratum_count")
         phrases.append(
             f"stratified by {joined(strata)}" + (f" ({counted(count, 'stratum', 'strata')})" if count else "")
         )
-    if names := covariates(run):
+    if names:
         phrases.append(f"adjusted for {joined(names)}")
     if adjustment.get("sex_on_x"):
         phrases.append(f"adjusted for sex {'' if phrases else 'alone, and only '}on chromosome X")
@@ -84,6 +87,11 @@ def notes(run: Record) -> list[str]:
         return f"{value:,}" if type(value) is int else str(value)
 
     return [text({name: value}) for name, value in run.get("notes", {}).items() if value]
+
+
+def most_people(diagnoses: list[Record]) -> int:
+    """In any one diagnosis's cases and controls."""
+    return max((row["cases"] + row["controls"] for row in diagnoses), default=0)
 
 
 def median_inflation(diagnoses: list[Record], fewest_cells: int = 0) -> float | None:

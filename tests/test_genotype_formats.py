@@ -107,7 +107,12 @@ def folder(originals, tmp_path):
 def test_every_format_gives_any_stretch_on_any_thread(originals, monkeypatch, name, in_pieces):
     if in_pieces:
         sizes = {"vcf._CALLS_AT_ONCE": 2000, "pgen._BYTES_AT_ONCE": 800, "genotype_matrix._ENTRIES_AT_ONCE": 3000}
-        sizes |= {"vcf.MARKERS_AT_ONCE": 5, "bgen.MARKERS_AT_ONCE": 5, "genotype_array._TILE": 32}
+        sizes |= {
+            "bgen_decoding._CALLS_AT_ONCE": 1000,
+            "vcf.MARKERS_AT_ONCE": 5,
+            "bgen.MARKERS_AT_ONCE": 5,
+            "genotype_array._TILE_ENTRIES": 512,
+        }
         for constant, size in sizes.items():
             monkeypatch.setattr(f"gwasieve.io.{constant}", size)
     file = load(originals / name)
@@ -249,6 +254,11 @@ def test_arrays_and_tables_in_memory(originals):
         file = open_genotypes_in_memory(source, GenotypeOptions())
         assert np.array_equal(copies(file), TRUTH)
         assert file.has_ids == (number >= len(arrays)) == (file.samples.individual.to_pylist() == IDS)
+    mixed = pd.DataFrame(
+        {"IID": [7, 8], "a": [True, False], "b": None, "c": pd.Categorical([2, None]), "SEX": ["M", "?"]}
+    )
+    file = open_genotypes_in_memory(mixed, GenotypeOptions())
+    assert (copies(file).tolist(), file.samples.sex.tolist()) == ([[1, 0], [-1, -1], [2, -1]], [1, 0])
     counts = pd.DataFrame({"marker": ["a"], "diagnosis": ["b"]})
     for source in (counts, pa.table(counts), counts.set_index(["marker", "diagnosis"]), dict(counts)):
         assert open_genotypes_in_memory(source, GenotypeOptions()) is None

@@ -69,13 +69,14 @@ class BgenFile(DescribedMarkers):
         """A marker for each allele but the reference, which is the first, or the last if the first is counted."""
         offsets, counted, end = array("q"), array("H"), 0
         markers: list[MarkerRow] = []
+        counts_first = self._options.bgen_effect_allele == "first"
         for _, site in zip(range(reader.header.nvariants), reader, strict=False):
             alleles, name, end = site.alleles, site.rsid, site.next_variant_offset
             if name in ("", "."):
                 name = site.varid or "."
             if len(alleles) < 2:
-                alleles = [*alleles, ".", "."][:2][:: 1 if self._options.bgen_effect_allele == "second" else -1]
-            reference = 0 if self._options.bgen_effect_allele == "second" else len(alleles) - 1
+                alleles = [*alleles, ".", "."][:2][:: -1 if counts_first else 1]
+            reference = len(alleles) - 1 if counts_first else 0
             for index, allele in enumerate(alleles):
                 if index != reference:
                     markers.append((name, site.chrom, site.pos, allele, alleles[reference]))

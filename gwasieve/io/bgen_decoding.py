@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
 from gwasieve.io.dosages import calls_by_ploidy, calls_from_chances, chances_of_copies
-from gwasieve.io.packing import pack
+from gwasieve.io.packing import call_dosages, pack
 
+_CALLS_AT_ONCE = 1 << 18
 _one_at_a_time = threading.Lock()  # for catch_warnings
 _open = threading.local()  # a reader serves one thread, and a thread keeps one, however many files there are
 
@@ -58,30 +59,45 @@ def decode(stretch: Stretch) -> NDArray[np.uint8]:
             with _one_at_a_time, warnings.catch_warnings(action="ignore"):
                 _open.recipe, _open.reader, _open.key = next(reader).__reduce__(), reader, stretch.key
         site_at, (stream, _, *layout) = _open.recipe
-        out = np.empty((len(stretch.offsets), -(-_open.reader.header.nsamples // 4)), np.uint8)
-        site = None
-        for row, (offset, allele) in enumerate(zip(stretch.offsets.tolist(), stretch.alleles.tolist(), strict=True)):
-            if site is None or site.fileoffset != offset:
-                site = site_at(stream, offset, *layout)
-            pack(_calls(site, allele, stretch.min_certainty)[None], out[row : row + 1])
+        samples, sites = (
+            _open.reader.header.nsamples,
+            zip(stretch.offsets.tolist(), stretch.alleles.tolist(), strict=True),
+        )
+        out = np.empty((len(stretch.offsets), -(-samples // 4)), np.uint8)
+        calls, all_diploid = np.empty((min(len(out), 1 + _CALLS_AT_ONCE // samples), samples), np.int8), b"\2" * samples
+        site, site_offset = None, None
+        for first in range(0, len(out), len(calls)):
+            for row, (offset, counted) in zip(calls, sites, strict=False):
+                if offset != site_offset:
+                    site, site_offset = site_at(stream, offset, *layout), offset
+                _call(site, counted, stretch.min_certainty, all_diploid, row)
+            pack(calls[: len(out) - first], out[first:])
     return out
 
 
-def _calls(site: Any, counted: int, min_certainty: float) -> NDArray[np.int8]:
+def _call(site: Any, counted: int, min_certainty: float, all_diploid: bytes, out: NDArray[np.int8]) -> None:
     alleles, ploidy = len(site.alleles), site.ploidy
-    if alleles == 1:
-        return np.zeros(len(ploidy), np.int8)
-    if alleles == 2 and not min_certainty and ploidy.max() <= 2:
-        second = site.alt_dosage
-        return calls_by_ploidy(second if counted else ploidy - second, ploidy)
-    probabilities = site.probabilities
-    if site.is_phased:
-        first = probabilities[:, counted]
-        second = np.where(ploidy > 1, probabilities[:, (alleles + counted) % probabilities.shape[1]], 0)
-        one, two = first + second - 2 * first * second, first * second
+    is_diploid = ploidy.tobytes() == all_diploid
+    if alleles < 2:
+        out[:] = 0
+    elif alleles > 2 or min_certainty or not (is_diploid or ploidy.max() <= 2):
+        out[:] = calls_from_chances(*_chances(site, ploidy, alleles, counted), ploidy, min_certainty)
     else:
-        one, two = chances_of_copies(probabilities, ploidy, alleles, counted)
-    return calls_from_chances(one, two, ploidy, min_certainty)
+        dosages = site.alt_dosage if counted else ploidy - site.alt_dosage
+        if is_diploid:
+            call_dosages(dosages, 0.0, out)
+        else:
+            out[:] = calls_by_ploidy(dosages, ploidy)
+
+
+def _chances(site: Any, ploidy: NDArray[np.uint8], alleles: int, counted: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Of one and of two copies."""
+    probabilities = site.probabilities
+    if not site.is_phased:
+        return chances_of_copies(probabilities, ploidy, alleles, counted)
+    first = probabilities[:, counted]
+    second = np.where(ploidy > 1, probabilities[:, (alleles + counted) % probabilities.shape[1]], 0)
+    return first + second - 2 * first * second, first * second
 
 
 class Helpers:

@@ -54,7 +54,10 @@ def checked_calls(values: NDArray[Any], min_certainty: float, place: Callable[[i
     """From a matrix of copies or dosages, in which NaN, a masked entry and a negative whole number are missing."""
     absent, values = np.ma.getmask(values), np.ma.getdata(values)
     if values.dtype.kind == "f":
-        wrong = (values > 2 + SLACK) | ((values < -SLACK) & (values != np.floor(values)))
+        wrong = values < -SLACK
+        if wrong.any():
+            wrong &= values != np.floor(values)
+        wrong |= values > 2 + SLACK
         calls = nearest_calls(values, min_certainty)
     else:
         wrong = values > 2

@@ -14,7 +14,7 @@ from gwasieve.io.fingerprints import digest
 from gwasieve.io.markers import named_markers
 
 ORIGIN = "the array of genotypes"
-_TILE = 1024
+_TILE_ENTRIES = 1 << 19  # to stay in the core's cache
 
 
 class GenotypeArray:
@@ -57,7 +57,9 @@ def packed_by_marker(values: NDArray[Any], min_certainty: float, place: Callable
     from gwasieve.io.dosages import checked_calls
     from gwasieve.io.packing import packed, turned
 
-    height, width = (8 * _TILE, _TILE // 32) if values.flags.f_contiguous else (_TILE // 4, _TILE)
+    samples, markers = values.shape
+    height = min(-(-samples // 4) * 4, _TILE_ENTRIES // 4) if values.flags.f_contiguous else 256
+    width = max(1, _TILE_ENTRIES // height)
 
     def tile_at(sample: int, marker: int) -> NDArray[np.uint8]:
         tile = values[sample : sample + height, marker : marker + width]
@@ -68,7 +70,6 @@ def packed_by_marker(values: NDArray[Any], min_certainty: float, place: Callable
         calls = checked_calls(tile, min_certainty, lambda row, column: place(sample + row, marker + column))
         return turned(packed(calls))[: tile.shape[1]]
 
-    samples, markers = values.shape
     out = np.empty((markers, -(-samples // 4)), np.uint8)
     for sample in range(0, samples, height):
         for marker in range(0, markers, width):

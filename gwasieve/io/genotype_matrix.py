@@ -31,7 +31,7 @@ _STATUSES = [name.lower() for name in STATUS_NAMES]
 _OF_SAMPLES = {"pat", "mat", "sid", "sex", _PANDAS_INDEX, *_STATUSES}.union(FAMILY_NAMES, *INDIVIDUAL_NAMES)
 
 # Batches of these columns, with at most so many rows.
-Reader = Callable[[Sequence[str], int], Iterable[pa.RecordBatch | pa.Table]]
+Reader = Callable[[Sequence[str], int], Iterable[pa.RecordBatch]]
 
 
 def is_matrix(names: Iterable[object]) -> bool:
@@ -58,8 +58,8 @@ def memory_matrix(source: Any, options: GenotypeOptions) -> "GenotypeMatrix":
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise InputError(f"{origin} cannot be read ({error}). Give each column one name, type and length.") from error
 
-    def read(names: Sequence[str], rows: int) -> Iterator[pa.Table]:
-        return (table.select(names).slice(start, rows) for start in range(0, len(table), rows))
+    def read(names: Sequence[str], rows: int) -> list[pa.RecordBatch]:
+        return table.select(names).to_batches(rows)
 
     matrix = GenotypeMatrix(origin, table.schema, len(table), read, options)
     matrix.fingerprints = [{"shape": [len(matrix.samples), matrix.markers], "digest": digest(matrix.contents())}]
@@ -79,6 +79,7 @@ class GenotypeMatrix(DescribedMarkers):
         columns = [name for key, name in zip(plain, names, strict=True) if key not in known]
         if not rows or not columns:
             raise InputError(f"{origin} holds no genotypes. Give a row a sample and a column a marker.")
+        self._is_uniform = self._check_types(schema, set(columns))
         (self._read_markers if "marker" in plain else self._read_samples)(labels, columns, rows, read)
         self._finish_markers(origin)
 
@@ -88,7 +89,7 @@ class GenotypeMatrix(DescribedMarkers):
 
         def text(keys: Iterable[str]) -> pa.StringArray | None:
             name = next((labels[key] for key in keys if key in labels), None)
-            return name and pc.utf8_trim_whitespace(pa.concat_arrays([as_text(_whole(each[name])) for each in batches]))
+            return name and pc.utf8_trim_whitespace(pa.concat_arrays([as_text(each[name]) for each in batches]))
 
         individual = text([*(key for tier in INDIVIDUAL_NAMES for key in sorted(tier)), _PANDAS_INDEX])
         sex, self.status = text(["sex"]), text(_STATUSES)
@@ -96,7 +97,7 @@ class GenotypeMatrix(DescribedMarkers):
         step = max(1, _ENTRIES_AT_ONCE // rows)
         for first in range(0, len(columns), step):
             names = columns[first : first + step]
-            pieces = [self._values(batch, names) for batch in read(names, rows)]
+            pieces = [self._values(batch.select(names)) for batch in read(names, rows)]
             values = pieces[0] if len(pieces) == 1 else np.ma.concatenate(pieces, axis=1)
             self._add(values.T, lambda sample, marker, names=names: f"row {sample + 1}, column {names[marker]}")  # type: ignore[misc]
             self._add_markers(named_markers(strings(names)))
@@ -105,40 +106,43 @@ class GenotypeMatrix(DescribedMarkers):
         """A row is a marker."""
         self.samples = Samples(self._origin, strings(name.strip() for name in columns))
         first = 1
-        for batch in read([*labels.values(), *columns], max(512, _ENTRIES_AT_ONCE // len(columns))):
+        for batch in read([*labels.values(), *columns], max(2048, _ENTRIES_AT_ONCE // len(columns))):
             self._add(
-                self._values(batch, columns),
+                self._values(batch.select(columns)),
                 lambda sample, marker, first=first: f"row {first + marker}, column {columns[sample]}",  # type: ignore[misc]
             )
             described = [self._described(batch, labels.get(plain_name(field.name)), field) for field in MARKER_SCHEMA]
             self._add_markers(pa.Table.from_arrays(described, schema=MARKER_SCHEMA))
             first += len(batch)
 
-    def _described(self, batch: Any, name: str | None, field: pa.Field) -> pa.Array:
+    def _described(self, batch: pa.RecordBatch, name: str | None, field: pa.Field) -> pa.Array:
         if name is None:
             return pa.nulls(len(batch), field.type)
-        column = _whole(batch[name])
+        column = batch[name]
         try:
             return column.cast(field.type) if field.name == "position" else as_text(column)
         except pa.ArrowException as error:
             raise InputError(f"{self._origin}, column {name}: {error}. Give whole numbers.") from error
 
-    def _values(self, batch: Any, names: Sequence[str]) -> NDArray[Any]:
-        """A row for each column, masked where it is null. They are joined first, so that many cost one call."""
-        arrays = list(map(_whole, batch.select(names).columns))
-        kinds = {array.type for array in arrays}
-        for kind in kinds:
-            if not any(is_kind(kind) for is_kind in _NUMERIC):
-                name = next(name for name, array in zip(names, arrays, strict=True) if array.type == kind)
+    def _check_types(self, schema: pa.Schema, columns: set[str]) -> bool:
+        """Returns whether all are numbers of one type, and so need no cast."""
+        kinds = {kind: name for name, kind in zip(schema.names, schema.types, strict=True) if name in columns}
+        for kind, name in kinds.items():
+            plain = kind.value_type if pa.types.is_dictionary(kind) else kind
+            if not _is_number(plain) and plain not in (pa.bool_(), pa.null()):
                 raise InputError(
                     f"{self._origin}, column {name}: its type is {kind}, but genotypes are numbers from 0 to 2. Remove "
                     "the column. If these are counts, give them the columns marker, diagnosis, case_count, "
                     "case_total, control_count and control_total."
                 )
-        if len(kinds) > 1 or kinds & {pa.bool_(), pa.null()}:
-            arrays = [array.cast(pa.float32(), safe=False) for array in arrays]
-        joined = pa.concat_arrays(arrays)
-        values = to_numpy(joined, numbers(pa.nulls(0, joined.type)).dtype).reshape(len(names), -1)
+        return len(kinds) == 1 and all(map(_is_number, kinds))
+
+    def _values(self, batch: pa.RecordBatch) -> NDArray[Any]:
+        """A row for each column, masked where it is null. They are joined first, so that many cost one call."""
+        if not self._is_uniform:
+            batch = batch.cast(pa.schema(dict.fromkeys(batch.schema.names, pa.float32())), safe=False)
+        joined = pa.concat_arrays(batch.columns)
+        values = to_numpy(joined, numbers(pa.nulls(0, joined.type)).dtype).reshape(batch.num_columns, -1)
         if not joined.null_count:
             return values
         absent = np.unpackbits(~np.frombuffer(joined.buffers()[0], np.uint8), count=len(joined), bitorder="little")
@@ -159,10 +163,5 @@ class GenotypeMatrix(DescribedMarkers):
             yield rows
 
 
-_NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
-
-
-def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
-    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)

@@ -41,7 +41,7 @@ def counts():
 
 def cells(source, **options):
     """Every row as a scan sees it, without the statistics."""
-    opened = CountsSource(open_inputs(source, ScanOptions(**options)), threads=2)
+    opened = CountsSource(open_inputs(source, ScanOptions(**options)), ScanOptions(), jax.devices()[0], 2)
     blocks = [finish() for span in opened.spans for finish in opened.blocks(span)]
     values = np.hstack([np.array(block.data.cells.table)[:, : block.cells] for block in blocks])
     frame = opened.describe(np.arange(values.shape[1])).to_pandas()

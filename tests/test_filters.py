@@ -239,7 +239,10 @@ def test_filtering_counts_equals_scanning_the_rows_that_pass(small_blocks, tmp_p
     options |= {"min_cases": 30, "min_mac": 20, "min_maf": 0.01, "top": 0}
     counts.to_parquet(path := tmp_path / "counts.parquet", row_group_size=700)
     removed = dict(zip(passes, -np.diff(left.sum(1), prepend=len(counts)), strict=True))
-    assert CountsSource(open_inputs(path, ScanOptions(**options)), 2).skipped_cells == removed
+    assert (
+        CountsSource(open_inputs(path, ScanOptions(**options)), ScanOptions(), jax.devices()[0], 2).skipped_cells
+        == removed
+    )
     assert (cells(path, **options)[GENOTYPES if genotypes else TABLE].any(axis=1) == left[-1]).all()
     if genotypes:
         return  # the rest is alike for both kinds, and slow to compile for this one

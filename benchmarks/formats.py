@@ -134,7 +134,7 @@ def cpu_seconds(task: Callable[[], object], repeats: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("samples", 50_000), ("markers", 8192), ("diagnoses", 10), ("repeats", 3)):
+    for name, default in (("samples", 50_000), ("markers", 4096), ("diagnoses", 10), ("repeats", 3)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("only", nargs="*", help="formats whose file names contain one of these")
     given = parser.parse_args()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,19 @@ class Inputs:
 
     def phecodes(self) -> Cohort:
         return self._cohort("phecodes", control_groups=150)
+
+    def strata(self) -> Path:
+        """Five strata for phenome's samples. PLINK passes over the header as a sample that it lacks."""
+        path = self.folder / "strata.tsv"
+        if not path.exists():
+            with self.phenome().files.fam.open() as fam, _creating(path) as draft, draft.open("w") as file:
+                file.write("FID\tIID\tsite\n")
+                for line, site in zip(fam, self._rng().integers(5, size=SAMPLES), strict=True):
+                    print(*line.split()[:2], f"site{site}", sep="\t", file=file)
+        return path
+
+    def adjusted(self) -> Cohort:
+        return self._cohort("adjusted", ancestries=3)
 
     def crowded(self) -> Cohort:
         return self._cohort("crowded", associations=1_000_000)
@@ -126,7 +140,7 @@ class Inputs:
         return path
 
     def _cohort(
-        self, name: str, *, markers: int = MARKERS, associations: int = USUAL_ASSOCIATIONS, control_groups: int = 0
+        self, name: str, *, markers: int = MARKERS, associations: int = USUAL_ASSOCIATIONS, **recipe: Any
     ) -> Cohort:
         cohort = Cohort(SimulatedCohort.at(self.folder / name), self._scaled(markers), DIAGNOSES)
         if not cohort.files.genotypes.exists():
@@ -137,9 +151,9 @@ class Inputs:
                 markers=cohort.markers,
                 diagnoses=cohort.diagnoses,
                 associations=self._scaled(associations),
-                control_groups=control_groups,
                 seed=self.seed,
                 overwrite=True,
+                **recipe,
             )
         return cohort
 

@@ -33,11 +33,11 @@ def seconds(cohort: Cohort, options: Command, diagnoses: int = 1) -> float:
     with tempfile.TemporaryDirectory(dir=cohort.files.genotypes.parent) as folder:
         phenotypes, out = Path(folder, "diagnoses.tsv"), Path(folder, "out")
         columns = [0, 1, *(2 + index * cohort.diagnoses // diagnoses for index in range(diagnoses))]
-        _copy_columns(cohort.files.phenotypes, phenotypes, columns)
+        copy_columns(cohort.files.phenotypes, phenotypes, columns)
         files = ["--bfile", cohort.files.genotypes.with_suffix(""), "--pheno", phenotypes, "--out", out]
         done = run([PLINK, *files, "--all-pheno", "--1", "--allow-no-sex", "--keep-allele-order", *options])
         # A column that PLINK takes for a quantity is skipped, or gives a .qassoc, without any error.
-        reports = [path for path in Path(folder).iterdir() if path.suffix in (".model", ".assoc")]
+        reports = [path for path in Path(folder).iterdir() if path.suffix in (".model", ".assoc", ".cmh")]
     if len(reports) != diagnoses or not re.search(
         rf"\b{cohort.markers} variants and {SAMPLES} people pass", done.output
     ):
@@ -45,7 +45,7 @@ def seconds(cohort: Cohort, options: Command, diagnoses: int = 1) -> float:
     return done.seconds
 
 
-def _copy_columns(source: Path, destination: Path, columns: list[int]) -> None:
+def copy_columns(source: Path, destination: Path, columns: list[int]) -> None:
     """PLINK reads the table again for every diagnosis, so a narrow one is in its favour."""
     with source.open() as wide, destination.open("w") as narrow:
         for line in wide:

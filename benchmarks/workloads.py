@@ -6,10 +6,10 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from benchmarks import plink
+from benchmarks import dense_peers, plink
 from benchmarks.inputs import GROWTH, Cohort, Inputs
 from benchmarks.measuring import (
     Command,
@@ -57,6 +57,21 @@ class Bench:
     def phecodes(self) -> Iterator[Row]:
         cohort = self.inputs.phecodes()
         yield self._beside_plink("phecodes", self._scan_cohort(cohort.files), cohort, plink.FEW_ROWS)
+
+    def strata(self) -> Iterator[Row]:
+        cohort, sites = self.inputs.phenome(), self.inputs.strata()
+        ours = self._scan_cohort(cohort.files, adjustment=("--covariates", sites, "--strata", "site"))
+        yield self._beside_plink("strata", ours, cohort, plink.FEW_ROWS, test=("--mh", "--within", sites))
+
+    def adjusted(self) -> Iterator[Row]:
+        cohort = self.inputs.adjusted()
+        ours = self._scan_cohort(cohort.files, adjustment=("--covariates", cohort.files.covariates))
+        for name, seconds in (
+            ("`plink2 --glm cc-residualize`", dense_peers.plink2_seconds),
+            ("the float32 BLAS product alone", dense_peers.product_seconds),
+        ):
+            peer = self._peer(f"{name}, timed on a slice and scaled", partial(seconds, cohort))
+            yield Row("adjusted", ours, peer, _work_done(ours))
 
     def everything(self) -> Iterator[Row]:
         cohort = self.inputs.everything()
@@ -110,9 +125,11 @@ class Bench:
     def _phenome_timing(self) -> Timing:
         return self._scan_cohort(self.inputs.phenome().files)
 
-    def _scan_cohort(self, files: SimulatedCohort, *options: str, beds: Command = ()) -> Timing:
+    def _scan_cohort(
+        self, files: SimulatedCohort, *options: str, beds: Command = (), adjustment: Command = ("--unadjusted",)
+    ) -> Timing:
         load_into_page_cache(files.genotypes, files.bim, files.fam, files.phenotypes)
-        return self._scan([*(beds or [files.genotypes]), "--phenotypes", files.phenotypes, "--unadjusted", *options])
+        return self._scan([*(beds or [files.genotypes]), "--phenotypes", files.phenotypes, *adjustment, *options])
 
     def _scan(self, arguments: Command) -> Timing:
         def attempt(cache: Path) -> Run:
@@ -124,15 +141,17 @@ class Bench:
 
         return cold_then_warm(self.repeats, attempt)
 
-    def _beside_plink(self, workload: str, ours: Timing, cohort: Cohort, output: Command) -> Row:
+    def _beside_plink(
+        self, workload: str, ours: Timing, cohort: Cohort, output: Command, test: Command = plink.TREND
+    ) -> Row:
         load_into_page_cache(cohort.files.genotypes)
-        options = (*plink.TREND, *output)
+        options = (*test, *output)
         try:
             few = plink.slice_size(cohort, options)
         except Unavailable as reason:
             return Row(workload, ours, Peer.missing(reason), _work_done(ours))
         name = (
-            f"`{plink.PLINK} {' '.join(options)} --all-pheno`, timed on {few} of {cohort.diagnoses:,} diagnoses "
+            f"`{plink.PLINK} {' '.join(Path(word).name for word in options)} --all-pheno`, timed on {few} of {cohort.diagnoses:,} diagnoses "
             "and scaled, loading counted once"
         )
         peer = self._peer(name, lambda: plink.scaled_seconds(cohort, options, few))
@@ -160,6 +179,8 @@ WORKLOADS = {
     "phenome": Workload(Inputs.phenome, Bench.phenome),
     "single": Workload(Inputs.single_start, Bench.single),
     "growth": Workload(Inputs.growth, Bench.growth),
+    "strata": Workload(Inputs.strata, Bench.strata),
+    "adjusted": Workload(Inputs.adjusted, Bench.adjusted),
     "phecodes": Workload(Inputs.phecodes, Bench.phecodes),
     "crowded": Workload(Inputs.crowded, Bench.crowded),
     "counts": Workload(Inputs.counts, Bench.counts),

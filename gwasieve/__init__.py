@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 from gwasieve.errors import InputError
 
 if TYPE_CHECKING:
-    from gwasieve import kernels
+    from gwasieve import followup, kernels
     from gwasieve.api import scan
     from gwasieve.results import Results, open
     from gwasieve.simulation import simulate
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Results", "kernels", "open", "scan", "simulate"]
+__all__ = ["InputError", "Results", "followup", "kernels", "open", "scan", "simulate"]
 
 _HOMES = {"Results": "results", "open": "results", "scan": "api", "simulate": "simulation"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "kernels":
-        return import_module("gwasieve.kernels")
+    if name in ("followup", "kernels"):
+        return import_module(f"gwasieve.{name}")
     if name in _HOMES:
         return getattr(import_module(f"gwasieve.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'gwasieve' has no attribute {name!r}")

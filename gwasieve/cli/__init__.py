@@ -8,7 +8,7 @@ import sys
 import typer
 
 from gwasieve import __version__
-from gwasieve.cli import finished, scan, simulate
+from gwasieve.cli import finished, followup, scan, simulate
 from gwasieve.errors import InputError
 
 app = typer.Typer(
@@ -23,6 +23,12 @@ app.command()(scan.scan)
 app.command()(finished.report)
 app.command()(finished.plot)
 app.command()(finished.export)
+app.command()(followup.table)
+app.command()(followup.compare)
+app.command()(followup.joint)
+app.command()(followup.features)
+app.command()(followup.aggregate)
+app.command()(followup.selection_demo)
 app.command()(simulate.demo)
 app.command()(simulate.simulate)
 

@@ -4,6 +4,7 @@ from gwasieve.kernels.bayes_factor import log_bayes_factor
 from gwasieve.kernels.dense_counting import count_genotypes
 from gwasieve.kernels.empirical_bayes import EffectPrior, effect_posterior, fit_effect_prior
 from gwasieve.kernels.exact import estimate, exact_test, interval
+from gwasieve.kernels.features import count_features, log_dirichlet_bayes_factor, log_grouping_factor
 from gwasieve.kernels.multiplicity import (
     Selection,
     benjamini_hochberg,
@@ -13,7 +14,9 @@ from gwasieve.kernels.multiplicity import (
     hierarchical,
     simes,
 )
+from gwasieve.kernels.posteriors import beta_posterior, dirichlet_posterior, evidence_odds_ratio, patient_odds
 from gwasieve.kernels.selected import conditional_interval, fcr_interval, selection_adjusted_posterior
+from gwasieve.kernels.simultaneous import posi_constant, scheffe_constant, scheffe_interval
 from gwasieve.kernels.solving import Bounded
 from gwasieve.kernels.tables import GenotypeCounts, TwoByTwo, collapse
 from gwasieve.kernels.tilting import Estimate, ExactTest, Interval
@@ -31,13 +34,17 @@ __all__ = [
     "bayes_procedure",
     "benjamini_hochberg",
     "benjamini_yekutieli",
+    "beta_posterior",
     "bonferroni",
     "collapse",
     "conditional_interval",
+    "count_features",
     "count_genotypes",
+    "dirichlet_posterior",
     "effect_posterior",
     "estimate",
     "estimate_prior_probability",
+    "evidence_odds_ratio",
     "exact_test",
     "fcr_alpha",
     "fcr_interval",
@@ -46,6 +53,12 @@ __all__ = [
     "interval",
     "local_fdr",
     "log_bayes_factor",
+    "log_dirichlet_bayes_factor",
+    "log_grouping_factor",
+    "patient_odds",
+    "posi_constant",
+    "scheffe_constant",
+    "scheffe_interval",
     "selection_adjusted_posterior",
     "simes",
 ]

@@ -5,6 +5,7 @@ The prior is a spike at zero and pairs of normal humps at ±size, for a ladder o
 choice of effect allele is arbitrary.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -93,7 +94,8 @@ def effect_posterior(
         )
 
         def humps_below(effect: Array) -> Array:
-            return sum(m * (1 + lax.erf((effect - a) * s)) for m, a, s in zip(humps, at, sharpness, strict=True)) / 2
+            terms = (m * (1 + lax.erf((effect - a) * s)) for m, a, s in zip(humps, at, sharpness, strict=True))
+            return reduce(jnp.add, terms) / 2  # unrolled, so that it fuses into one loop
 
         def quantile(share: Array) -> Array:
             negative, observed = humps_below(jnp.zeros_like(share)), centre.astype(jnp.float32)

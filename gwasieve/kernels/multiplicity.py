@@ -142,8 +142,8 @@ def _small_q_values(p: Array, level: Array, tested: Array) -> Array:
         q = _q_values(p.at[places].get(mode="fill"), tested, 0)
         return jnp.full_like(p, jnp.nan).at[places].set(q, mode="drop")
 
-    everything = jnp.int32(p.size)
-    bound, most, _ = lax.while_loop(still_falling, tighten, tighten((everything, everything, 0)))
+    known = (~jnp.isnan(p)).sum(dtype=jnp.int32)
+    bound, most, _ = lax.while_loop(still_falling, tighten, tighten((known, known, 0)))
     running = jnp.cumsum(within(bound), dtype=jnp.int32)
     sizes = [p.size >> shift for shift in (8, 6, 4, 3, 2)]
     sorts = [*(partial(sort_only, size) for size in sizes), partial(_q_values, p, tested, 0)]

@@ -1,0 +1,117 @@
+"""`gwasieve joint`: pick a joint model among a locus's markers, with intervals that hold after that choice."""
+
+import math
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from gwasieve import kernels
+from gwasieve.errors import InputError
+from gwasieve.followup.findings import Findings, interval_columns
+from gwasieve.followup.logistic_fits import Floats, fit_effects
+from gwasieve.followup.study import Groups, Scan, Study
+from gwasieve.kernels.simultaneous import COLLINEAR, submodels
+from gwasieve.pipeline.panel import MISSING
+
+_MOST_MARKERS, _MOST_SUBMODELS = 600, 200_000
+_LOWEST_LEVEL = 0.001
+_FEWEST_EXPECTED = 5  # minor alleles in the smaller group, for estimates to be near normal
+
+
+def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: float = 0.05) -> Findings:
+    """The best logistic model of up to `max_size` of a region's markers by BIC, adjusted as the scan was.
+
+    Intervals use the PoSI constant of all those models, so they hold however one of them was picked. Models are ranked,
+    and the constant found, from scores at the fit without markers, with missing genotypes at their mean. The chosen
+    model is then fitted to the people who have all its genotypes.
+    """
+    if not _LOWEST_LEVEL <= level < 1:
+        raise InputError(f"--level cannot be {level}. The constant is simulated: give {_LOWEST_LEVEL} to below 1.")
+    if max_size < 1:
+        raise InputError(f"--max-size cannot be {max_size}. Give a whole number from 1.")
+    study = Study(scan)
+    groups, markers = study.groups([diagnosis], 1), study.in_region(region)
+    if not 0 < len(markers) <= _MOST_MARKERS:
+        raise InputError(f'--region "{region}" has {len(markers):,} markers. Choose one with 1 to {_MOST_MARKERS}.')
+    design = study.design(markers)
+    present = (groups.cases | groups.controls)[0] & (design[:, 0] != 0)
+    design, groups = design[present], Groups(groups.names, groups.cases[:, present], groups.controls[:, present])
+    usable = [marker for marker in markers if _is_usable(study, marker, present, groups)]
+    sizes = range(1, min(max_size, len(usable)) + 1)
+    if not 0 < (models := sum(math.comb(len(usable), size) for size in sizes)) <= _MOST_SUBMODELS:
+        remedy = f"The limit is {_MOST_SUBMODELS:,}: narrow it, or lower --max-size." if models else "Widen it."
+        raise InputError(
+            f'--region "{region}" has {len(usable)} usable markers, which make {models:,} models. {remedy}'
+        )
+
+    scores = np.array([study.scores(marker)[present] for marker in usable])
+    gradient, information = _score_test(study, design, scores, groups)
+    chosen = _best_submodel(gradient, information, sizes, penalty=math.log(len(design)))
+    with jax.enable_x64(True):
+        key = jax.random.key(0)
+        draws = int(np.clip(500 / level, 10_000, 100_000))
+        constant = float(kernels.posi_constant(information, key, max_size=len(sizes), alpha=level, draws=draws))  # type: ignore[arg-type]
+    effect, error = _fit(study, design, scores[chosen], groups)
+    table = study.describe([usable[index] for index in chosen])
+    limits = np.exp([effect, effect - constant * error, effect + constant * error])
+    for name, column in (interval_columns("odds_ratio", list(limits)) | {"standard_error": error}).items():
+        table = table.append_column(name, [column])
+    values = {"diagnosis": diagnosis, "adjustment": study.adjustment_text(markers), "markers": len(usable)}
+    notes = [f"Intervals are {100 * (1 - level):.10g}% after the choice among these models, but not of this region."]
+    if left_out := len(markers) - len(usable):
+        notes.append(f"Left out {left_out:,} markers that are too rare, or that the scan's filters refuse.")
+    return Findings(values | {"models": models, "posi_constant": constant}, {"model": table}, notes)
+
+
+def _is_usable(study: Study, marker: int, present: NDArray[np.bool_], groups: Groups) -> bool:
+    none, one, two, _ = np.bincount(study.panel.copies(marker)[present], minlength=4)
+    called, minor, options = none + one + two, one + 2 * min(none, two), study.options
+    scored = np.bincount(study.scores(marker)[present], minlength=4)[:MISSING]
+    smaller = min(groups.cases.sum(), groups.controls.sum())
+    return bool(
+        (called - scored.max()) * smaller >= _FEWEST_EXPECTED * max(called, 1)
+        and minor >= max(options.min_mac, options.min_maf * 2 * called)
+        and 1 - called / present.sum() <= options.max_missing
+    )
+
+
+def _score_test(study: Study, design: Floats, scores: NDArray[np.uint8], groups: Groups) -> tuple[Floats, Floats]:
+    """The markers' gradient and information, given the covariates, where no marker has an effect."""
+    risk = fit_effects(design, np.zeros(len(design), np.uint8), groups.cases, groups.controls, study.device).risk[0]
+    root = np.sqrt(risk * (1 - risk))
+    basis, strength, _ = np.linalg.svd(design * root[:, None], full_matrices=False)
+    basis = basis[:, strength > 1e-8 * strength[0]]
+    centred = np.array([np.where(row == MISSING, 0, row - row[row != MISSING].mean()) for row in scores])
+    gradient = centred @ (groups.cases[0] - risk)
+    centred *= root
+    whole, explained = centred @ centred.T, centred @ basis
+    information = whole - explained @ explained.T
+    is_free = np.diag(information) > COLLINEAR * np.diag(whole)  # of the covariates
+    return gradient * is_free, information * np.outer(is_free, is_free)
+
+
+def _best_submodel(gradient: Floats, information: Floats, sizes: range, penalty: float) -> list[int]:
+    scale = np.maximum(np.diag(information), 1e-300) ** -0.5
+    z, correlation, best = gradient * scale, information * scale * scale[:, None], []
+    for size in sizes:
+        every = submodels(len(z), size)
+        inverse = np.linalg.inv(correlation[every[:, :, None], every[:, None, :]] + 1e-10 * np.eye(size))
+        gain = np.einsum("mi,mij,mj->m", z[every], inverse, z[every]) - penalty * size
+        gain[np.diagonal(inverse, axis1=1, axis2=2).max(1) >= 1 / COLLINEAR] = -np.inf
+        best.append((gain.max(), every[gain.argmax()].tolist()))
+    return max(best)[1]
+
+
+def _fit(study: Study, design: Floats, scores: NDArray[np.uint8], groups: Groups) -> Floats:
+    """Each marker's log odds ratio and its error, with the others as covariates."""
+    called, fits = (scores != MISSING).all(0), []
+    for index, row in enumerate(scores):
+        columns = np.column_stack([design, np.delete(scores, index, 0).T]) * called[:, None]
+        fits.append(fit_effects(columns, row, groups.cases, groups.controls, study.device))
+    if not all(fit.is_finite[0] for fit in fits):
+        raise InputError(
+            "The best model has an odds ratio of 0 or infinity, for which there is no such interval. Lower --max-size, "
+            "or use the scan's exact intervals."
+        )
+    return np.array([(fit.log_odds_ratio[0], fit.standard_error[0]) for fit in fits]).T

@@ -1,0 +1,151 @@
+"""A finished scan's genotypes and diagnoses, opened again, with the scan's own adjustment."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+import gwasieve
+from gwasieve.errors import InputError
+from gwasieve.export.rescan import _original_inputs
+from gwasieve.io.arrays import to_mask
+from gwasieve.io.cohort import MALE
+from gwasieve.io.fingerprints import contents_of, digest
+from gwasieve.io.genotypes import Inheritance
+from gwasieve.io.regions import in_regions, parse_regions
+from gwasieve.io.store import PARTS, PCS
+from gwasieve.io.table import listing
+from gwasieve.pipeline.adjustment import MOST_COVARIATES, Adjustment, make_adjustment
+from gwasieve.pipeline.components import principal_components
+from gwasieve.pipeline.devices import choose_device
+from gwasieve.pipeline.genotype_source import _sex_of
+from gwasieve.pipeline.inputs import Cohort
+from gwasieve.pipeline.panel import MISSING, Panel
+from gwasieve.report.wording import adjustment_text
+from gwasieve.results import Results
+
+Scan = Results | str | os.PathLike[str]
+Marker = str | int  # a name, or a marker_index
+
+_MARKERS_AT_ONCE = 1 << 18
+_SCORES = {"dominant": (0, 1, 1, MISSING), "recessive": (0, 0, 1, MISSING)}
+
+
+@dataclass(frozen=True)
+class Groups:
+    names: list[str]
+    cases: NDArray[np.bool_]  # (diagnoses, samples)
+    controls: NDArray[np.bool_]
+
+
+def _unpacked(rows: NDArray[np.uint8], samples: int) -> NDArray[np.bool_]:
+    return np.unpackbits(rows, axis=1, count=samples, bitorder="little").view(bool)
+
+
+class Study:
+    def __init__(self, scan: Scan) -> None:
+        self.results = scan if isinstance(scan, Results) else gwasieve.open(scan)
+        needs = f"This command reads the genotypes of {self.results.path} again"
+        try:
+            cohort, self.options = _original_inputs(self.results)
+        except InputError as error:
+            cause = error.__cause__ or "They were in memory, or an input has changed since. Scan again, from files."
+            raise InputError(f"{needs}. {cause}") from error
+        if not isinstance(cohort, Cohort):
+            raise InputError(f"{needs}, but that scan was of counts. For one cell's counts, use gwasieve table.")
+        self._cohort, self._sex, self.device = cohort, _sex_of(cohort), choose_device("auto")
+        self.panel = Panel(cohort.files, self._sex == MALE)
+
+    def groups(self, names: Sequence[str] | None, most: int) -> Groups:
+        """Of the named diagnoses, or of all."""
+        every = self._cohort.diagnoses
+        names = list(every.names) if names is None else [names] if isinstance(names, str) else list(names)
+        if not 0 < len(set(names)) == len(names) <= most:
+            raise InputError(f"Name 1 to {most} different diagnoses with --diagnosis, not {listing(names)}.")
+        rows = [self.results.diagnosis_index(name) for name in names]
+        return Groups(names, *(_unpacked(bits[rows], self.panel.samples) for bits in (every.cases, every.controls)))
+
+    def _scanned_markers(self) -> Iterator[tuple[NDArray[np.int64], pa.Table]]:
+        chosen = np.flatnonzero(np.concatenate(self._cohort.chosen_markers))
+        for start in range(0, len(chosen), _MARKERS_AT_ONCE):
+            yield (some := chosen[start : start + _MARKERS_AT_ONCE]), self.panel.describe(some)
+
+    def find(self, markers: Marker | Sequence[Marker]) -> list[int]:
+        markers = list(markers) if isinstance(markers, Sequence) and not isinstance(markers, str) else [markers]  # type: ignore[list-item]
+        found: dict[Marker, list[int]] = {marker: [] for marker in markers}
+        for indices, table in self._scanned_markers():
+            for marker, places in found.items():
+                is_name = isinstance(marker, str)
+                places += indices[
+                    to_mask(pc.equal(table["marker"], marker).combine_chunks()) if is_name else indices == marker
+                ].tolist()
+        for marker, places in found.items():
+            if not places:
+                raise InputError(f'The scan in {self.results.path} has no marker "{marker}". Check its name.')
+            if len(places) > 1:
+                raise InputError(f'Several markers are named "{marker}". Give --marker-index, such as {places[0]}.')
+        if len(distinct := dict.fromkeys(places[0] for places in found.values())) < len(markers):
+            raise InputError(f"A marker is repeated in {listing(list(map(str, markers)))}. Name each once.")
+        return list(distinct)
+
+    def in_region(self, region: str) -> list[int]:
+        regions, found = parse_regions([region]), []
+        for indices, table in self._scanned_markers():
+            places = (table[name].combine_chunks() for name in ("chromosome", "position"))
+            found += indices[in_regions(regions, *places)].tolist()
+        return found
+
+    def describe(self, markers: Sequence[int]) -> pa.Table:
+        rising, order = np.unique(markers, return_inverse=True)
+        return self.panel.describe(rising).take(order).add_column(0, "marker_index", pa.array(markers, pa.int64()))
+
+    def scores(self, marker: int) -> NDArray[np.uint8]:
+        """Everyone's genotype as the scan's model scores it, or MISSING."""
+        return np.array(_SCORES.get(self.options.model, range(4)), np.uint8)[self.panel.copies(marker)]
+
+    def is_sex_linked(self, markers: Sequence[int]) -> bool:
+        kinds = np.concatenate([file.inheritance for file in self._cohort.files])[markers]
+        return bool(np.isin(kinds, (Inheritance.X, Inheritance.Y)).any())
+
+    def adjustment_text(self, markers: Sequence[int]) -> str:
+        facts = self.results.run["adjustment"] | {"sex_on_x": self.is_sex_linked(markers)}
+        return adjustment_text({"adjustment": facts})
+
+    def adjustment(self, markers: Sequence[int]) -> Adjustment:
+        """As in the scan: its strata, covariates and components, and sex if a marker is on X or Y."""
+        cohort, given = self._cohort, self._cohort.covariates
+        stratum = given.stratum if given else np.zeros(len(cohort.kept), np.int32)
+        matrix = given.matrix if given else np.empty((len(cohort.kept), 0))
+        included = cohort.kept & (stratum >= 0) & ~np.isnan(matrix).any(1)
+        if count := self.options.pcs:
+            genotypes = contents_of([each for file in cohort.files for each in file.fingerprints])
+            key = digest([json.dumps([genotypes, count], sort_keys=True).encode(), np.packbits(cohort.kept)])
+            path = self.results.path / PARTS / PCS / f"{key}.arrow"
+            matrix = np.column_stack(
+                [matrix, principal_components(self.panel, cohort.kept, count, path, self.device, 1)]
+            )
+        if not self.is_sex_linked(markers):
+            return make_adjustment(included, stratum, matrix)
+        included, is_male = included & (self._sex > 0), self._sex == MALE
+        if not included.any():
+            raise InputError("A marker is on X or Y, and nobody's sex is known. Choose markers on other chromosomes.")
+        if matrix.size:
+            return make_adjustment(included, stratum, np.column_stack([matrix, is_male]))
+        return make_adjustment(included, 2 * stratum + is_male, matrix)
+
+    def design(self, markers: Sequence[int]) -> NDArray[np.float64]:
+        """The adjustment as the columns of a regression, intercept first. Those who are left out have zeros."""
+        adjustment = self.adjustment(markers)
+        if adjustment.design is not None:
+            return adjustment.design
+        if len(adjustment.strata) > min(MOST_COVARIATES, 1 + adjustment.included.sum() / 20):
+            raise InputError(
+                f"The scan's {len(adjustment.strata):,} strata are too many, or too small, for a regression to adjust "
+                "for. Scan again with fewer strata."
+            )
+        return np.column_stack([adjustment.included, _unpacked(adjustment.strata[1:], self.panel.samples).T]) * 1.0

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 TABLE = ["case_count", "case_total", "control_count", "control_total"]
 GENOTYPES = ["case_0", "case_1", "case_2", "control_0", "control_1", "control_2"]
@@ -62,3 +63,28 @@ def random_counts(rng, rows, associated, *, genotypes=False, cases=(20, 2000), c
         counts = dict(zip(TABLE, [x for size, p in groups for x in (rng.binomial(size, p), size)], strict=True))
     names = {"marker": [f"m{i // 10}" for i in range(rows)], "diagnosis": [f"d{i % 10}" for i in range(rows)]}
     return pd.DataFrame(names | counts | {"truth": truth})
+
+
+def confounded(rng, samples, markers, prevalences, planted=0):
+    """Three ancestries, with markers private to one of them, and risks and exclusions that depend on ancestry."""
+    ancestry, age, sex = (
+        rng.choice(3, samples, p=[0.6, 0.3, 0.1]),
+        rng.normal(55, 10, samples),
+        rng.integers(1, 3, samples),
+    )
+    frequency = np.minimum(10 ** rng.uniform(-2.7, -0.4, (markers, 1)) * rng.gamma(2, 0.5, (markers, 3)), 0.9)
+    frequency[::4] *= 3 * np.eye(3)[rng.choice(3, len(frequency[::4]))] * (frequency[::4] < 0.3)
+    genotypes = rng.binomial(2, frequency[:, ancestry]).astype(np.int8)
+    logit = np.log(prevalences) + rng.normal(0, 0.7, (3, len(prevalences)))[ancestry] + 0.04 * (age[:, None] - 55)
+    truth = np.zeros((markers, len(prevalences)))
+    for marker, diagnosis in zip(
+        *np.divmod(rng.choice(truth.size, planted, replace=False), len(prevalences)), strict=True
+    ):
+        information = samples * prevalences[diagnosis] * genotypes[marker].var() + 1e-9
+        truth[marker, diagnosis] = min(rng.uniform(3, 8) / np.sqrt(information), 2)
+        logit[:, diagnosis] += truth[marker, diagnosis] * (genotypes[marker] - genotypes[marker].mean())
+    status = 1.0 * (rng.random(logit.shape) < expit(logit))
+    status[(rng.random(logit.shape) < rng.uniform(0, 0.4, (3, len(prevalences)))[ancestry]) & (status == 0)] = np.nan
+    genotypes[rng.random(genotypes.shape) < 0.01] = -1
+    covariates = pd.DataFrame({"ancestry": np.array(list("abc"))[ancestry], "age": age, "sex": sex})
+    return genotypes.T, status, covariates, truth

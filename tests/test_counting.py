@@ -62,7 +62,7 @@ def test_sets_give_each_diagnosis_its_tables(with_exclusions):
     diagnosis, marker = np.indices((6, 30)).reshape(2, -1)
     for stratum, who in enumerate(strata):
         expected = np.hstack([slow.count_genotypes(genotypes, who & (status == k)) for k in (1, 0)]).swapaxes(0, 1)
-        assert np.array_equal(layout.tables_in(counts, stratum), expected)
+        assert np.array_equal(np.array(layout.tables(counts))[:, stratum], expected)
         assert np.array_equal(
             np.array(layout.tables_at(counts, diagnosis, marker))[..., stratum], expected.reshape(6, -1)
         )

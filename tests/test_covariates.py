@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from cohorts import random_genotypes
+from cohorts import confounded, random_genotypes
 from numpy.testing import assert_allclose
-from scipy.special import expit
 from scipy.stats import chi2
 
 import gwasieve
@@ -14,31 +13,6 @@ from gwasieve import InputError
 from gwasieve.pipeline.adjustment import Adjustment
 
 STATISTICS = ["log10_bf", "neg_log10_p", "odds_ratio", "standard_error"]
-
-
-def confounded(rng, samples, markers, prevalences, planted=0):
-    """Three ancestries, with markers private to one of them, and risks and exclusions that depend on ancestry."""
-    ancestry, age, sex = (
-        rng.choice(3, samples, p=[0.6, 0.3, 0.1]),
-        rng.normal(55, 10, samples),
-        rng.integers(1, 3, samples),
-    )
-    frequency = np.minimum(10 ** rng.uniform(-2.7, -0.4, (markers, 1)) * rng.gamma(2, 0.5, (markers, 3)), 0.9)
-    frequency[::4] *= 3 * np.eye(3)[rng.choice(3, len(frequency[::4]))] * (frequency[::4] < 0.3)
-    genotypes = rng.binomial(2, frequency[:, ancestry]).astype(np.int8)
-    logit = np.log(prevalences) + rng.normal(0, 0.7, (3, len(prevalences)))[ancestry] + 0.04 * (age[:, None] - 55)
-    truth = np.zeros((markers, len(prevalences)))
-    for marker, diagnosis in zip(
-        rng.choice(markers, planted, replace=False), rng.choice(len(prevalences), planted), strict=True
-    ):
-        information = samples * prevalences[diagnosis] * genotypes[marker].var() + 1e-9
-        truth[marker, diagnosis] = min(rng.uniform(3, 8) / np.sqrt(information), 2)
-        logit[:, diagnosis] += truth[marker, diagnosis] * (genotypes[marker] - genotypes[marker].mean())
-    status = 1.0 * (rng.random(logit.shape) < expit(logit))
-    status[(rng.random(logit.shape) < rng.uniform(0, 0.4, (3, len(prevalences)))[ancestry]) & (status == 0)] = np.nan
-    genotypes[rng.random(genotypes.shape) < 0.01] = -1
-    covariates = pd.DataFrame({"ancestry": np.array(list("abc"))[ancestry], "age": age, "sex": sex})
-    return genotypes.T, status, covariates, truth
 
 
 def every_cell(genotypes, status, covariates, **options):

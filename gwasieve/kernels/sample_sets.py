@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from jax import lax
 from numpy.typing import NDArray
 
 from gwasieve.kernels.tables import GenotypeCounts
@@ -28,13 +27,13 @@ class SetLayout(NamedTuple):
     group_flipped: Any
     group_has_cases: Any
 
-    def tables_in(self, counts: Any, stratum: Any) -> GenotypeCounts:
-        """(diagnoses, markers) tables, from counts of shape (sets, 3, markers)."""
+    def tables(self, counts: Any) -> GenotypeCounts:
+        """(strata, diagnoses, markers) tables, from counts of shape (sets, 3, markers)."""
         strata, diagnoses = self.case_flipped.shape
-        whole = lax.dynamic_slice_in_dim(counts, stratum, 1)
-        cases = lax.dynamic_slice_in_dim(counts, strata + stratum * diagnoses, diagnoses)
-        sets = (whole, cases, whole if self.group_set is None else counts[self.group_set[stratum]])
-        return self._combine((stratum, slice(None), None), *([x[:, copies] for copies in range(3)] for x in sets))
+        whole = counts[:strata, None]
+        cases = counts[strata : strata * (1 + diagnoses)].reshape(strata, diagnoses, *counts.shape[1:])
+        sets = (whole, cases, whole if self.group_set is None else counts[self.group_set])
+        return self._combine((..., None), *([x[:, :, copies] for copies in range(3)] for x in sets))
 
     def tables_at(self, counts: Any, diagnosis: Any, marker: Any) -> GenotypeCounts:
         """(cells, strata) tables."""

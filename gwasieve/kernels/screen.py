@@ -5,10 +5,8 @@ bin cannot have a small p-value, and needs no exact test.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -111,28 +109,23 @@ def screen(table: Table) -> Array:
     return bins_of(layer.deviance(), layer.score, layer.variance)
 
 
-def screen_strata(table_in: Callable[[Array], Table], strata: int) -> Array:
-    """The bins of cells that have a table in each stratum.
+def screen_strata(table: Table) -> Array:
+    """The bins of cells that have a table in each stratum, along the first axis.
 
     The strata's summed deviance is a bound but a loose one, with degrees of freedom for each. So is the deviance under
     a common odds ratio if, with three classes, the score is first moved a step outwards. Sharing the score among the
     strata by their variances overstates that only slightly, and needs no fitting.
     """
+    layer = _Layer.of(table)
 
-    def summed(terms: Callable[[_Layer], Any]) -> Any:
-        def add(stratum: Array, totals: Any) -> Any:
-            return jax.tree.map(jnp.add, totals, terms(_Layer.of(table_in(stratum))))
+    def summed(values: Array) -> Array:
+        # As a loop: XLA's CPU reductions pull the arithmetic before them apart, at ten times the cost.
+        return lax.scan(lambda total, each: (total + each, None), jnp.zeros_like(values[0]), values)[0]
 
-        shapes = jax.eval_shape(lambda: terms(_Layer.of(table_in(jnp.int32(0)))))
-        return lax.fori_loop(0, strata, add, jax.tree.map(jnp.zeros_like, shapes))
-
-    deviance, score, variance = summed(lambda layer: (layer.deviance(), layer.score, layer.variance))
-
-    def common(layer: _Layer) -> Array:
-        step = (len(layer.cases) - 2) * jnp.sign(score)
-        return layer.deviance_at((score + step) * (layer.variance / jnp.maximum(variance, _TINY)))
-
-    return bins_of(jnp.minimum(deviance, summed(common)), score, variance)
+    score, variance = summed(layer.score), summed(layer.variance)
+    step = (len(layer.cases) - 2) * jnp.sign(score)
+    common = layer.deviance_at(layer.variance * ((score + step) * reciprocal(jnp.maximum(variance, _TINY))))
+    return bins_of(jnp.minimum(summed(layer.deviance()), summed(common)), score, variance)
 
 
 def bin_at(z: float) -> int:

@@ -36,15 +36,18 @@ class SetCounts(NamedTuple):
         strata = len(self.layout.case_flipped)
         if self.projections is not None:
             digits = self.counts[-len(self.projections.digit_sizes) :]
-            bins = screen_scores(self.layout.tables_in(self.counts, 0), digits, self.projections, model)
+            bins = screen_scores(self._first_stratum(), digits, self.projections, model)
         elif strata > 1:
-            bins = screen_strata(lambda k: table_to_test(self.layout.tables_in(self.counts, k), model), strata)
+            bins = screen_strata(table_to_test(self.layout.tables(self.counts), model))
         else:
-            bins = screen(table_to_test(self.layout.tables_in(self.counts, 0), model))
+            bins = screen(table_to_test(self._first_stratum(), model))
         return jnp.where(self.usable, bins, UNTESTED)
 
+    def _first_stratum(self) -> GenotypeCounts:
+        return GenotypeCounts(*(counts[0] for counts in self.layout.tables(self.counts)))
+
     def every_cell(self) -> Cells:
-        return Cells(self.layout.tables_in(self.counts, 0), jnp.arange(self.layout.case_flipped.shape[1])[:, None])
+        return Cells(self._first_stratum(), jnp.arange(self.layout.case_flipped.shape[1])[:, None])
 
     def cells_at(self, places: Any) -> Cells:
         diagnosis, marker = jnp.divmod(places, self.counts.shape[-1])

@@ -44,8 +44,7 @@ class StratumCounts(NamedTuple):
     cells: Cells  # the counts are (strata, cells)
 
     def bins(self, model: Model) -> jax.Array:
-        table = self.cells.table
-        return screen_strata(lambda k: table_to_test(type(table)(*(x[k] for x in table)), model), len(table[0]))
+        return screen_strata(table_to_test(self.cells.table, model))
 
     def every_cell(self) -> Cells:
         return Cells(jax.tree.map(lambda counts: jnp.sum(counts, 0), self.cells.table), self.cells.diagnosis)

@@ -147,6 +147,7 @@ def test_features(study):
         ("compare plain --marker rs99", 2, 'no marker "rs99"'),
         ("compare plain --marker rs0 --diagnosis d0 --diagnosis d9", 2, 'no diagnosis "d9"'),
         ("joint adjusted --diagnosis d2 --region 1:1-800", 0, "adjusted for age"),
+        ("joint adjusted --diagnosis d2 --region 1:101-101", 0, "without markers is better"),
         ("joint adjusted --diagnosis d2 --region 2", 2, "0 markers"),
         ("aggregate adjusted --marker rs0", 2, "adjusted for age"),
         ("aggregate plain --marker rs8", 2, "adjusted for sex"),

@@ -47,7 +47,7 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
 
     scores = np.array([study.scores(marker)[present] for marker in usable])
     gradient, information = _score_test(study, design, scores, groups)
-    chosen = _best_submodel(gradient, information, sizes, penalty=math.log(len(design)))
+    gain, chosen = _best_submodel(gradient, information, sizes, penalty=math.log(len(design)))
     with jax.enable_x64(True):
         key = jax.random.key(0)
         draws = int(np.clip(500 / level, 10_000, 100_000))
@@ -59,6 +59,8 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
         table = table.append_column(name, [column])
     values = {"diagnosis": diagnosis, "adjustment": study.adjustment_text(markers), "markers": len(usable)}
     notes = [f"Intervals are {100 * (1 - level):.10g}% after the choice among these models, but not of this region."]
+    if gain <= 0:
+        notes.append("By BIC, a model without markers is better than this one.")
     if left_out := len(markers) - len(usable):
         notes.append(f"Left out {left_out:,} markers that are too rare, or that the scan's filters refuse.")
     return Findings(values | {"models": models, "posi_constant": constant}, {"model": table}, notes)
@@ -91,7 +93,8 @@ def _score_test(study: Study, design: Floats, scores: NDArray[np.uint8], groups:
     return gradient * is_free, information * np.outer(is_free, is_free)
 
 
-def _best_submodel(gradient: Floats, information: Floats, sizes: range, penalty: float) -> list[int]:
+def _best_submodel(gradient: Floats, information: Floats, sizes: range, penalty: float) -> tuple[float, list[int]]:
+    """How far it lowers the BIC, and its markers."""
     scale = np.maximum(np.diag(information), 1e-300) ** -0.5
     z, correlation, best = gradient * scale, information * scale * scale[:, None], []
     for size in sizes:
@@ -100,7 +103,7 @@ def _best_submodel(gradient: Floats, information: Floats, sizes: range, penalty:
         gain = np.einsum("mi,mij,mj->m", z[every], inverse, z[every]) - penalty * size
         gain[np.diagonal(inverse, axis1=1, axis2=2).max(1) >= 1 / COLLINEAR] = -np.inf
         best.append((gain.max(), every[gain.argmax()].tolist()))
-    return max(best)[1]
+    return max(best)
 
 
 def _fit(study: Study, design: Floats, scores: NDArray[np.uint8], groups: Groups) -> Floats:

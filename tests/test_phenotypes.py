@@ -98,6 +98,9 @@ SAVINGS = {
     "R's row names": CLEAN.replace("\n", "\n9\t", 4),
     "pandas' index": "," + COMMAS.replace("\n", "\n9,", 4),
     "empty for missing": CLEAN.replace("\tNA\n", "\t\n").replace("ë\tNA", "ë\t"),
+    "sorted": "".join(sorted(CLEAN.splitlines(keepends=True), key=str.lower)),
+    "header last": "".join(reversed(COMMAS.splitlines(keepends=True))),
+    "header second": "".join(CLEAN.splitlines(keepends=True)[line] for line in (1, 0, 2, 3, 4)),
     "repeated rows and header": CLEAN + CLEAN,
     "junk for the ungenotyped": CLEAN + "x\ty\tmaybe\t2\nx\ty\t0\t1\n\t\t3\t4\n",
 }

@@ -11,7 +11,7 @@ import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from gwasieve.errors import InputError
-from gwasieve.io.header import HEAD_ROWS, Header, HeaderRule, find_header
+from gwasieve.io.header import HEAD_ROWS, Header, HeaderRule, find_header, has_columns, list_header
 from gwasieve.io.slabs import DELIMITERS, NEWLINE, Layout, split_records, split_slab
 from gwasieve.io.table import Batch, Table, refusing_damage
 
@@ -62,6 +62,10 @@ class DelimitedTable(Table):
 
     def _find_delimiter(self, head: bytes, rule: HeaderRule) -> tuple[str, Header]:
         """The first that reveals a key in the header, or else the one that splits the most rows like the header."""
+        if rule.may_be_list and not any(has_columns(list(split_records(head, each, 1))) for each in DELIMITERS):
+            # A sheet with stray empty cells is saved with delimiters at the ends of its lines.
+            delimiter = next((each for each in ";," if f"{each}\n".encode() in head), "\t")
+            return delimiter, list_header(list(split_records(head, delimiter, 1)), rule)
         fits: dict[tuple[str, Header], int] = {}
         for delimiter in DELIMITERS:
             records = [record for record in split_records(head, delimiter, 1) if not record.is_blank]

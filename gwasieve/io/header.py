@@ -38,12 +38,13 @@ class HeaderRule:
     is_key: Callable[[str], bool]  # a name that marks its row as the header
     # The names to use if these fields are a row of data and the file has no header; otherwise None.
     implied_names: Callable[[Sequence[str]], Sequence[str] | None] = lambda fields: None
+    may_be_list: bool = False  # of one column, or of nothing at all
 
 
 @dataclass(frozen=True)
 class Header:
     names: tuple[str, ...]
-    data_line: int  # the first line that may hold data
+    data_line: int  # the first line that may hold data; if the file was sorted, the header lies below it
     has_key: bool
 
 
@@ -51,6 +52,29 @@ def _usual_width(records: Sequence[Record]) -> int:
     """The commonest number of fields, the larger if tied."""
     widths = Counter(len(record.fields) for record in records if not record.is_blank and not record.is_comment)
     return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def has_columns(records: Sequence[Record]) -> bool:
+    rows = [row for row in records if not row.is_blank and not row.is_comment]
+    return 2 * sum(row.filled > 1 for row in rows) > len(rows)
+
+
+def list_header(records: Sequence[Record], rule: HeaderRule) -> Header:
+    """Of a single column, where a title cannot be told from an entry."""
+    first = next((row for row in records if not row.is_blank and not row.is_comment), None)
+    if first and rule.is_key(name := first.fields[0].strip()):
+        return Header((name,), first.line + 1, has_key=True)
+    return Header(tuple(rule.implied_names([""]) or ()), 1, has_key=False)
+
+
+def _is_like_data(row: Record, rows: Sequence[Record], width: int) -> bool:
+    """As wide as the data, and either mostly filled and with a digit, or with a value that recurs in its column."""
+    if len(row.fields) != width:
+        return False
+    if 2 * row.filled > width and any(map(str.isdigit, "".join(row.fields))):
+        return True
+    others = (other for other in rows if other is not row and len(other.fields) == width)
+    return any(a.strip() and a == b for other in others for a, b in zip(row.fields, other.fields, strict=True))
 
 
 def find_header(records: Sequence[Record], rule: HeaderRule) -> Header | None:
@@ -69,8 +93,12 @@ def find_header(records: Sequence[Record], rule: HeaderRule) -> Header | None:
     if not keyed and (implied := rule.implied_names(names)):
         # From the top, so that a header that was not recognised is refused and not skipped as a title.
         return Header(tuple(implied), 1, has_key=False)
-    body = [row for row in rows if row.line > first.line and not row.is_comment]
+    # Sorting a file leaves its header among the rows, where it is passed over as a repeated header would be.
+    others = [row for row in rows if row is not first and not row.is_comment]
+    above = (row.line for row in others if row.line < first.line and _is_like_data(row, others, width))
+    data_line = next(above, first.line + first.line_count)
+    body = [row for row in others if row.line >= data_line]
     if body and all(len(row.fields) == len(names) + 1 for row in body):
         has_row_names = any(row.fields[-1].strip() for row in body)  # as R writes; otherwise rows end with a delimiter
         names = ["", *names] if has_row_names else [*names, ""]
-    return Header(tuple(name.replace("\n", " ") for name in names), first.line + first.line_count, has_key=bool(keyed))
+    return Header(tuple(name.replace("\n", " ") for name in names), data_line, has_key=bool(keyed))

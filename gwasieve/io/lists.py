@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,50 +15,19 @@ from gwasieve.io.arrays import as_text, strings, to_mask
 from gwasieve.io.cell_index import tidy_names
 from gwasieve.io.cohort import Samples
 from gwasieve.io.columnar import MemoryTable
-from gwasieve.io.delimited import DelimitedTable
-from gwasieve.io.header import Header, HeaderRule
+from gwasieve.io.header import HeaderRule
 from gwasieve.io.matching import find_id_columns, is_id_name, match_rows, plain_name
-from gwasieve.io.slabs import DELIMITERS, split_records
-from gwasieve.io.sources import COMPRESSIONS, open_table
-from gwasieve.io.table import Table, listing, refusing_damage
+from gwasieve.io.sources import open_table
+from gwasieve.io.table import Table, listing
 
 _MARKER_NAMES = ("marker", "markername", "markerid", "snp", "snpid", "variant", "variantid", "id", "rsid")
-_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather")
 _PLINK_WIDTH = 6  # of a .fam or .bim
-
-
-class _ListText(DelimitedTable):
-    """Delimited text that may also be empty or have a single column."""
-
-    def _find_delimiter(self, head: bytes, rule: HeaderRule) -> tuple[str, Header]:
-        splits = {
-            delimiter: [row for row in split_records(head, delimiter, 1) if not row.is_blank and not row.is_comment]
-            for delimiter in DELIMITERS
-        }
-        if any(2 * sum(row.filled > 1 for row in rows) > len(rows) for rows in splits.values()):
-            delimiter, header = super()._find_delimiter(head, rule)
-            # Sorting a list, or joining two, leaves the header among the rows, where it merely matches nothing.
-            lines = [row.line for row in splits[delimiter] if row.filled == len(header.names)]
-            if len([line for line in lines if line < header.data_line]) > 1:
-                header = replace(header, data_line=lines[0])
-            return delimiter, header
-        # A sheet with stray empty cells is saved with delimiters at the ends of its lines.
-        delimiter = next((each for each in ";," if f"{each}\n".encode() in head), "\t")
-        for row in splits[delimiter][:1]:
-            if rule.is_key(name := row.fields[0].strip()):
-                return delimiter, Header((name,), row.line + 1, has_key=True)
-        return delimiter, Header(tuple(rule.implied_names([""]) or ()), 1, has_key=False)
 
 
 def _open_list(source: Any, option: str, is_key: Callable[[str], bool], names: Callable[[int], list[str]]) -> Table:
     """`names` are those of a list that has so many columns and no header."""
-    origin, rule = f"the list for {option}", HeaderRule(is_key, lambda fields: names(len(fields)))
-    if isinstance(source, str | os.PathLike):
-        if (path := Path(source)).is_file() and path.suffix.lower() not in _NOT_TEXT:
-            with refusing_damage(str(path)), path.open("rb") as file:
-                start = file.read(4)
-            return _ListText(path, COMPRESSIONS.get(start[:2], COMPRESSIONS.get(start)), rule)
-    elif not isinstance(source, Mapping) and not hasattr(source, "columns"):
+    origin, rule = f"the list for {option}", HeaderRule(is_key, lambda fields: names(len(fields)), may_be_list=True)
+    if not isinstance(source, str | os.PathLike | Mapping) and not hasattr(source, "columns"):
         if not isinstance(source, Iterable) or isinstance(source, bytes):
             raise InputError(f"{option} cannot be of type {type(source).__name__}. Give a file, or a list of names.")
         items = source.to_pylist() if hasattr(source, "to_pylist") else list(source)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import cell_text
-from gwasieve.io.header import HEAD_ROWS, Header, HeaderRule, Record, find_header
+from gwasieve.io.header import HEAD_ROWS, Header, HeaderRule, Record, find_header, has_columns, list_header
 from gwasieve.io.slabs import batch_of
 from gwasieve.io.table import Batch, Table, listing
 
@@ -27,7 +27,8 @@ class SpreadsheetTable(Table):
     def __init__(self, path: Path, rule: HeaderRule) -> None:
         sheets = list(_read_sheets(path, rule))
         if not sheets:
-            raise InputError(f"{path}: no sheet has two columns. Put each field in a cell of its own.")
+            wanted = "any entry" if rule.may_be_list else "two columns"
+            raise InputError(f"{path}: no sheet has {wanted}. Put each field in a cell of its own.")
         keyed = [sheet for sheet in sheets if sheet.header.has_key]
         if len(keyed) > 1:
             raise InputError(
@@ -55,7 +56,11 @@ def _read_sheets(path: Path, rule: HeaderRule) -> Iterator[_Sheet]:
         for sheet in workbook.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
                 rows = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
-                if header := find_header(_records(rows[:HEAD_ROWS], 1), rule):
+                head = _records(rows[:HEAD_ROWS], 1)
+                if rule.may_be_list and rows and not has_columns(head):
+                    entries = [[next((value for value in row if cell_text(value).strip()), "")] for row in rows]
+                    yield _Sheet(sheet.name, entries, list_header(_records(entries[:HEAD_ROWS], 1), rule))
+                elif header := find_header(head, rule):
                     yield _Sheet(sheet.name, rows, header)
     except (CalamineError, OSError) as error:
         raise InputError(

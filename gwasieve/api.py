@@ -14,7 +14,7 @@ from gwasieve.pipeline.options import ScanOptions
 
 
 def scan(source: Any, *, progress: Callable[[str, int, int], None] | None = None, **options: Any) -> Any:
-    """Test every marker against every diagnosis, and return the `Results` (None if given `part`).
+    """Test every marker against every diagnosis. Returns `Results` (None for a `part`; `Estimates` for a `dry_run`).
 
     Args:
         source: genotypes, as one or more paths or a (samples, markers) array; or counts, as files or folders, a
@@ -29,6 +29,11 @@ def scan(source: Any, *, progress: Callable[[str, int, int], None] | None = None
     started = time.perf_counter()
     settings = ScanOptions(**options)
     inputs = open_inputs(source, settings)
+
+    if settings.dry_run:
+        from gwasieve.pipeline.estimates import estimate
+
+        return estimate(inputs, settings, started)
 
     from gwasieve.pipeline.run import run_scan  # loads JAX, which a refusal need not wait for
 

@@ -1,7 +1,10 @@
 """`gwasieve.open`: read a finished scan."""
 
 import os
+import tempfile
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +13,8 @@ import pyarrow.parquet as pq
 
 from gwasieve.errors import InputError
 from gwasieve.io.files import read_parquet
-from gwasieve.io.store import CELLS, DIAGNOSES, LOCI, PARTS, REPORT, RESULTS, RUN, TABLES, read_run
+from gwasieve.io.remote import remote
+from gwasieve.io.store import CELLS, DIAGNOSES, LOCI, PARTS, REPORT, RESULTS, RUN, TABLES, missing_parts, read_run
 from gwasieve.io.table import listing
 
 if TYPE_CHECKING:
@@ -21,8 +25,9 @@ if TYPE_CHECKING:
 class Results:
     """A finished scan. Tables are read from its folder when they are asked for."""
 
-    def __init__(self, path: Path, run: dict[str, Any]) -> None:
+    def __init__(self, path: Path, run: dict[str, Any], location: str | None = None) -> None:
         self.path = path
+        self.location = location or str(path)  # if this is a URL, `path` is a temporary copy
         self.run = run  # the contents of run.json
 
     @property
@@ -116,21 +121,42 @@ class Results:
 
     def __repr__(self) -> str:
         return (
-            f"<gwasieve results in {self.path}: {self.cells_tested:,} cells tested, {self.discoveries:,} discoveries, "
+            f"<gwasieve results in {self.location}: {self.cells_tested:,} cells tested, {self.discoveries:,} discoveries, "
             f"{self.run['loci']:,} loci>"
         )
 
 
 def open(path: str | os.PathLike[str]) -> Results:
     """The results in a folder that `scan` has finished."""
-    folder = Path(path)
+    if not (url := remote(path)):
+        return _open(Path(path), str(path))
+    from gwasieve.io.mirror import download_scan
+
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gwasieve-")))
+        download_scan(url, folder)
+        results = _open(folder, str(url))
+        weakref.finalize(results, stack.pop_all().close)
+    return results
+
+
+def _open(folder: Path, name: str) -> Results:
     run = read_run(folder)
     if run is None and (folder / PARTS).is_dir():
         raise InputError(
-            f"{folder} holds an unfinished scan: it has no {RUN}. Run the same scan again, without --part."
+            f"{name} holds an unfinished scan: {_what_is_missing(folder)}. Run the same scan again, without --part."
         )
     if run is None:
-        raise InputError(f"{folder} holds no scan: it has no readable {RUN}. Give the folder that was --out.")
-    if missing := [name for name in dict.fromkeys((*TABLES, *run["files"])) if not (folder / name).exists()]:
-        raise InputError(f"{folder} has lost {listing(missing)}. Run the same scan again.")
-    return Results(folder, run)
+        raise InputError(f"{name} holds no scan: it has no readable {RUN}. Give the folder that was --out.")
+    if missing := [file for file in dict.fromkeys((*TABLES, *run["files"])) if not (folder / file).exists()]:
+        raise InputError(f"{name} has lost {listing(missing)}. Run the same scan again.")
+    return Results(folder, run, name)
+
+
+def _what_is_missing(folder: Path) -> str:
+    if not (found := missing_parts(folder)):
+        return f"it has no {RUN}"
+    missing, parts = found
+    if not missing:
+        return f"all {parts:,} parts are scanned, but not yet merged"
+    return f"it lacks {len(missing):,} of its {parts:,} parts ({listing([str(index + 1) for index in missing])})"

@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import sys
 
 import typer
@@ -46,14 +47,23 @@ def _options(
     pass
 
 
+def _stop(number: int, _frame: object) -> None:
+    """Unwinds, so that temporary files go. A second signal ends the process at once."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(f"stopped by {signal.Signals(number).name}. The same command resumes a scan.")
+
+
 def main() -> None:
     """Exits with 0 when done, 2 for refused input or usage, and 1 for anything else."""
     logging.basicConfig(format="warning: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and a scan has no use for them
     gc.set_threshold(200_000)  # loading the libraries makes many objects and little garbage
+    for number in (signal.SIGTERM, signal.SIGINT):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     try:
         app(prog_name="gwasieve")
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:

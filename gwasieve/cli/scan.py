@@ -123,7 +123,9 @@ def scan_and_report(inputs: list[str], **options: Any) -> Any:
 
     with progress_display("cells") as progress:
         results = gwasieve.scan(inputs, progress=progress, **options)
-    if results is None:
+    if options.get("dry_run"):
+        print(results)
+    elif results is None:
         print(f"Share {options['part']} is done. When all are, run the same command without --part to finish.")
     else:
         print_summary(results)

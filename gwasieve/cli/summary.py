@@ -24,7 +24,8 @@ def print_summary(results: Results) -> None:
     if len(rows := wording.top_rows(results)) > 1:
         lines += ["", *([] if results.discoveries else ["The first cells, none of them a discovery:"]), *_aligned(rows)]
     lines += ["", f"Done in {run['seconds']['total']:.1f} s on {run['device']['kind']}. Files:"]
-    lines += [f"  {path}" for name in (REPORT, *run["files"], RUN) if (path := results.path / name).exists()]
+    names = (name for name in (REPORT, *run["files"], RUN) if (results.path / name).exists())
+    lines += [f"  {results.location.rstrip('/')}/{name}" for name in names]
     print("\n".join(map(wording.printable, lines)))
 
 

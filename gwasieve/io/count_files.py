@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from gwasieve.errors import InputError
 from gwasieve.io.counts import CountsTable, ParquetCounts, is_parquet
 from gwasieve.io.parsed_counts import ParsedCounts
+from gwasieve.io.remote import remote
 
 _TABLE_NAME = re.compile(r"(?i)\.((csv|tsv|tab|txt)(\.(gz|bgz|zst))?|xlsx|xls|ods|arrows?|feather|ipc)$")
 _PASSED_OVER = re.compile(r"(?i)[_.]|~\$|readme")  # _SUCCESS, hidden files, Excel's locks
@@ -16,10 +17,18 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def open_counts(paths: Iterable[Path]) -> list[CountsTable]:
     return [
-        ParquetCounts(file, partition) if is_parquet(file) else ParsedCounts(file, partition)
+        _open(file, partition)
         for path in paths
         for file, partition in (_folder(path) if path.is_dir() else [(path, {})])
     ]
+
+
+def _open(file: Path, partition: dict[str, str]) -> CountsTable:
+    if is_parquet(file):
+        return ParquetCounts(file, partition)
+    if remote(file):
+        raise InputError(f"{file}: only Parquet counts and .bed filesets are scanned from a URL. Download it first.")
+    return ParsedCounts(file, partition)
 
 
 def _folder(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:

@@ -16,6 +16,7 @@ from gwasieve.errors import InputError
 from gwasieve.io.arrays import strings
 from gwasieve.io.fingerprints import digest, file_fingerprint
 from gwasieve.io.matching import plain_name
+from gwasieve.io.remote import arrow_source
 from gwasieve.io.table import listing, refusing_damage
 from gwasieve.io.whole_numbers import read_counts
 
@@ -95,7 +96,7 @@ class ParquetCounts(CountsTable):
         self._path = path
         with refusing_damage(str(path)):
             self.fingerprint = {**file_fingerprint(path), **({"partition": partition} if partition else {})}
-            with pq.ParquetFile(path) as file:
+            with arrow_source(path) as source, pq.ParquetFile(source) as file:
                 self._metadata, stored = file.metadata, file.schema_arrow
         in_file = set(map(standard_name, stored.names))
         self._partition = {name: value for name, value in partition.items() if standard_name(name) not in in_file}
@@ -111,7 +112,8 @@ class ParquetCounts(CountsTable):
         groups = [group for group, (a, b) in enumerate(pairwise(self.group_starts)) if start <= a < b <= stop]
         with (
             refusing_damage(self.origin),
-            pq.ParquetFile(self._path, metadata=self._metadata, read_dictionary=encoded, pre_buffer=False,
+            arrow_source(self._path) as source,
+            pq.ParquetFile(source, metadata=self._metadata, read_dictionary=encoded, pre_buffer=False,
                            buffer_size=1 << 20, page_checksum_verification=True) as file,
         ):  # fmt: skip
             for batch in file.iter_batches(rows, groups, in_file, use_threads=False):

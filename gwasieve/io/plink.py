@@ -11,6 +11,7 @@ from gwasieve.errors import InputError
 from gwasieve.io.companions import BIM_COLUMNS, Slab, companion, marker_columns, read_fam, slabs
 from gwasieve.io.fingerprints import file_fingerprint
 from gwasieve.io.markers import DescribedMarkers
+from gwasieve.io.remote import remote
 from gwasieve.io.table import refusing_damage
 
 SUFFIXES = (".bed", ".bim", ".fam")
@@ -51,6 +52,8 @@ class BedFile(DescribedMarkers):
                 "PLINK genotype file. Write one with `plink --make-bed`."
             )
         self._is_by_sample = magic == _BY_SAMPLE
+        if self._is_by_sample and remote(self._bed):
+            raise InputError(f"{self._bed} lies sample by sample, and cannot be scanned from a URL. Download it first.")
         rows, columns = (len(self.samples), self.markers) if self._is_by_sample else (self.markers, len(self.samples))
         size, expected = self._bed.stat().st_size, len(magic) + rows * -(-columns // 4)
         if size != expected:

@@ -21,6 +21,7 @@ from gwasieve.io.phenotypes import diagnoses_from_columns, diagnoses_from_fam, r
 from gwasieve.pipeline.filters import MarkerFilters, choose_samples, nothing_left
 from gwasieve.pipeline.input_checks import COVARIATE_OPTIONS, check_diagnosis_count, check_sample_count, given
 from gwasieve.pipeline.options import ScanOptions
+from gwasieve.pipeline.people import People, shared_people
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Cohort:
     skipped_markers: dict[str, int]
     sex: NDArray[np.uint8] | None  # the genotypes' own record
     covariates: Covariates | None
+    in_memory: Any = None  # the genotypes as they were given, if they are no files
 
 
 def make_cohort(files: list[Genotypes], paths: list[Path], markers: MarkerFilters, options: ScanOptions) -> Cohort:
@@ -47,8 +49,12 @@ def make_cohort(files: list[Genotypes], paths: list[Path], markers: MarkerFilter
     kept, skipped_samples = choose_samples(first.samples, options)
     chosen_markers, skipped_markers = markers.choose(files)
     by_position = not first.has_ids and not options.id_column
-    covariates = _read_covariates(first, options, by_position)
-    diagnoses = _read_diagnoses(first, options, by_position, covariates)
+
+    def parse() -> People:
+        covariates = _read_covariates(first, options, by_position)
+        return _read_diagnoses(first, options, by_position, covariates), covariates
+
+    diagnoses, covariates = shared_people(first, options, parse)
     check_diagnosis_count(len(diagnoses.names))
     if skipped_samples:
         _leave_out(diagnoses, kept, skipped_samples)

@@ -39,6 +39,15 @@ def choose_device(name: str) -> jax.Device:
         ) from error
 
 
+def sibling_devices(device: jax.Device) -> list[jax.Device]:
+    """All of this node's devices of the same kind, since another kind might round differently."""
+    return [each for each in jax.local_devices(backend=device.client) if each.device_kind == device.device_kind]
+
+
+def short_of_memory(error: Exception) -> bool:
+    return "RESOURCE_EXHAUSTED" in str(error)
+
+
 class Kernel:
     """A function compiled once for each shape, in its own precision, whatever the caller's JAX settings.
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from gwasieve.io.arrays import empty_table, from_numpy, strings
 from gwasieve.io.cohort import MALE
 from gwasieve.io.fingerprints import contents_of, digest
 from gwasieve.io.genotypes import MARKER_SCHEMA, Inheritance
-from gwasieve.io.store import Store
+from gwasieve.io.store import PCS, Store
 from gwasieve.kernels.tables import GenotypeCounts, Table
 from gwasieve.pipeline.adjustment import make_adjustment
 from gwasieve.pipeline.analysis import Analysis
@@ -58,10 +59,11 @@ class GenotypeSource:
         elif sex_linked:
             self.skipped_markers["on chromosome X or Y, and nobody's sex is known"] = sex_linked
         model: Any = options.model
-        self._analyses = [
-            Analysis(self._panel, adjustment, groups, model, device, store.parts / f"null-{index}.arrow", threads)
-            for index, adjustment in enumerate(adjustments)
-        ]
+        self._analyses: list[Analysis] = []
+        for index, adjustment in enumerate(adjustments):
+            null_file = store.parts / f"null-{index}.arrow"
+            with nullcontext() if adjustment.design is None else store.once(null_file):
+                self._analyses.append(Analysis(self._panel, adjustment, groups, model, device, null_file, threads))
         self.methods = [analysis.method for analysis in self._analyses]
         for index in np.flatnonzero(self._analyses[0].separated):
             self.skipped_diagnoses[index] = "the covariates alone tell its cases from its controls"
@@ -93,10 +95,10 @@ class GenotypeSource:
         if count := self._options.pcs:
             genotypes = contents_of([each for file in cohort.files for each in file.fingerprints])
             key = digest([json.dumps([genotypes, count], sort_keys=True).encode(), np.packbits(cohort.kept)])
-            path = store.parts.parent / "pcs" / f"{key}.arrow"
-            matrix = np.column_stack(
-                [matrix, principal_components(self._panel, cohort.kept, count, path, device, threads)]
-            )
+            path = store.parts.parent / PCS / f"{key}.arrow"
+            with store.once(path):
+                components = principal_components(self._panel, cohort.kept, count, path, device, threads)
+            matrix = np.column_stack([matrix, components])
         return included, stratum, matrix
 
     def _choose_diagnoses(self, included: NDArray[np.bool_]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

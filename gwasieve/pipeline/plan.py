@@ -1,16 +1,15 @@
 """Cut a scan into parts. The plan depends on the inputs and options alone, so every process makes the same one."""
 
 import json
-import os
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import numpy as np
 
 from gwasieve import __version__
 from gwasieve.io.fingerprints import contents_of, digest
-from gwasieve.io.store import Store
+from gwasieve.io.store import Store, open_store
 from gwasieve.kernels.screen import P_FLOOR
 from gwasieve.pipeline.counts_source import CountsSource
 from gwasieve.pipeline.genotype_source import GenotypeSource
@@ -54,10 +53,14 @@ class Plan:
         return sum(part.cells for part in self.parts)
 
 
+def scan_key(inputs: Cohort | Counts, options: ScanOptions) -> str:
+    identity = json.dumps([__version__, contents_of(inputs.fingerprints), options.statistical()], sort_keys=True)
+    return digest([identity.encode()])
+
+
 def make_store(inputs: Cohort | Counts, options: ScanOptions) -> Store:
     assert options.out is not None
-    identity = json.dumps([__version__, contents_of(inputs.fingerprints), options.statistical()], sort_keys=True)
-    return Store(Path(os.fspath(options.out)), digest([identity.encode()]))
+    return open_store(options.out, scan_key(inputs, options))
 
 
 def make_plan(inputs: Cohort | Counts, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> Plan:
@@ -80,6 +83,16 @@ def make_plan(inputs: Cohort | Counts, options: ScanOptions, store: Store, devic
         source.table_type, model_of(source.table_type, options), options.prior or (1, 1), device, source.methods
     )
     return Plan(inputs, source, options, statistics, store, parts, lowest_bin=max(1, int(np.argmax(cut_off > P_FLOOR))))
+
+
+def move_plan(plan: Plan, device: jax.Device, threads: int) -> Plan:
+    """The same plan on another device. Counts keep nothing on theirs, so the copies share one index."""
+    if isinstance(plan.inputs, Cohort):
+        source = _make_source(plan.inputs, plan.options, plan.store, device, threads)
+        return replace(plan, source=source, statistics=replace(plan.statistics, device=device, methods=source.methods))
+    methods: list[Any] = plan.statistics.methods
+    methods = [replace(method, device=device) for method in methods]
+    return replace(plan, statistics=replace(plan.statistics, device=device, methods=methods))
 
 
 def _make_source(

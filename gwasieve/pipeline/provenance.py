@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gwasieve import __version__
+from gwasieve.io.remote import remote
 from gwasieve.kernels.tables import TwoByTwo
 from gwasieve.pipeline.options import FILE_OPTIONS, RUNNING_OPTIONS
 from gwasieve.pipeline.plan import Plan
@@ -28,6 +29,8 @@ def _location(value: Any, *, may_be_files: bool = True) -> Any:
     """A file by its full path. A table's contents stay out: they may hold sample IDs."""
     if isinstance(value, list | tuple):
         return [_location(item) for item in value] if may_be_files and len(value) < 100 else IN_MEMORY
+    if url := remote(value):
+        return str(url)
     if isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
         return str(Path(value).absolute())
     return None if value is None else IN_MEMORY
@@ -65,7 +68,12 @@ def provenance(plan: Plan, diagnoses: pa.Table, workers: Workers, tested: int) -
             "python": platform.python_version(),
             **{name: sys.modules[name].__version__ for name in libraries},
         },
-        "device": {"platform": device.platform, "kind": device.device_kind, "threads": workers.threads},
+        "device": {
+            "platform": device.platform,
+            "kind": device.device_kind,
+            "count": workers.devices,
+            "threads": workers.threads,
+        },
         "parts": len(plan.parts),
         "seconds": {stage: round(seconds, 3) for stage, seconds in workers.seconds.items()},
         "peak_memory_bytes": peak_memory(),

@@ -1,7 +1,10 @@
 """A whole scan: plan, scan the parts, select, infer, merge."""
 
+import logging
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -11,8 +14,9 @@ import numpy as np
 
 from gwasieve.errors import InputError
 from gwasieve.io.files import write_parquet
-from gwasieve.io.store import CELLS, DIAGNOSES, SCORES, TABLES, Store
+from gwasieve.io.store import CELLS, DIAGNOSES, DISK_IS_FULL, SCORES, TABLES, Store
 from gwasieve.pipeline.all_cells import check_disk
+from gwasieve.pipeline.cluster import Cluster, connect
 from gwasieve.pipeline.devices import choose_device
 from gwasieve.pipeline.inference import infer_part
 from gwasieve.pipeline.inputs import Cohort, Counts
@@ -21,7 +25,7 @@ from gwasieve.pipeline.merge import diagnosis_table, score_table, write_results
 from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.plan import make_plan, make_store
 from gwasieve.pipeline.provenance import provenance
-from gwasieve.pipeline.resources import available_memory, available_threads
+from gwasieve.pipeline.resources import available_threads, threads_that_fit
 from gwasieve.pipeline.scan_part import SUMMARY
 from gwasieve.pipeline.selection import select
 from gwasieve.pipeline.summary import Summary
@@ -29,26 +33,50 @@ from gwasieve.pipeline.workers import Progress, Workers
 
 Reporter = Callable[[Path, dict[str, Any]], object]  # adds to a folder of finished tables, given their record
 
-_BASE_MEMORY = 600 << 20  # Python, the libraries and their compiled code
-
 
 def run_scan(
     inputs: Cohort | Counts, options: ScanOptions, progress: Progress | None, started: float, report: Reporter | None
 ) -> None:
     """Leave a finished scan in `options.out` or, with `options.part`, that share of its parts."""
-    device, store = choose_device(options.device), make_store(inputs, options)
-    if store.is_finished():
-        if options.part or not options.overwrite:
+    # With a cluster, --device is for the workers: this process may be on a node without one.
+    device = choose_device(options.device if options.scheduler is None or options.device == "cpu" else "auto")
+    store, redo = make_store(inputs, options), options.overwrite and not options.part
+    if store.is_finished() and not redo:
+        return
+    with _explaining_a_full_disk(store), store.turn(options.part, partial(_say_waiting, store)):
+        if not options.part and store.resume_publishing():
             return
-        store.discard_parts()
-    is_new = not store.parts.exists()
-    store.claim(overwrite=options.overwrite)
-    try:
-        _run(inputs, options, store, device, progress, started, report)
-    except InputError:
-        if is_new:  # or the corrected input would be refused as a different scan
+        if store.is_finished():
+            if not redo:
+                return
             store.discard_parts()
-        raise
+        store.claim(overwrite=options.overwrite)
+        is_new = not store.has_parts()
+        try:
+            with connect(options.scheduler) as cluster:
+                _run(inputs, options, store, device, cluster, progress, started, report)
+        except InputError as error:
+            # Or the corrected input would be refused as a different scan. But the parts may be other processes'
+            # work, and a file that could not be read may come back.
+            is_precious = options.part or options.scheduler is not None or isinstance(error.__cause__, OSError)
+            if is_new and not (is_precious and store.has_parts()):
+                store.discard_parts()
+            raise
+
+
+def _say_waiting(store: Store) -> None:
+    logging.getLogger("gwasieve").warning("waiting for another process that is working in %s", store.name)
+
+
+@contextmanager
+def _explaining_a_full_disk(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in DISK_IS_FULL:
+            raise
+        remedy = "The finished parts are kept: make room, and run the same command again"
+        raise OSError(error.errno, f"{store.folder} has no room ({os.strerror(error.errno)}). {remedy}.") from error
 
 
 def _run(
@@ -56,14 +84,15 @@ def _run(
     options: ScanOptions,
     store: Store,
     device: jax.Device,
+    cluster: Cluster | None,
     progress: Progress | None,
     started: float,
     report: Reporter | None,
 ) -> None:
     threads = options.threads or available_threads()
     plan = make_plan(inputs, options, store, device, threads)
-    spare_memory = (options.memory or available_memory()) - _BASE_MEMORY
-    workers = Workers(plan, max(1, min(threads, spare_memory // plan.source.block_bytes)), progress)
+    store.expect(len(plan.parts))
+    workers = Workers(plan, threads_that_fit(threads, options.memory, plan.source.block_bytes), progress, cluster)
     workers.seconds["reading"] = time.perf_counter() - started
 
     share, shares = options.part or (1, 1)

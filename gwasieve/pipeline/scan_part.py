@@ -1,11 +1,12 @@
-"""Scan one part, and commit its candidates and then its summary."""
+"""Scan one part, and commit its candidates, its summary and then its seal."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pyarrow as pa
 
 from gwasieve.io.arrays import record_batch
-from gwasieve.io.files import read_arrow, write_arrow
+from gwasieve.io.files import write_arrow
 from gwasieve.pipeline.all_cells import CellWriter
 from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.resources import ordered_map
@@ -19,16 +20,20 @@ _ROWS_IN_BATCH = 1 << 17
 
 def is_scanned(plan: Plan, part: Part, lowest_bin: int) -> bool:
     """Whether the part's files are all there and whole, and hold every candidate that is wanted."""
-    try:
-        summary = Summary.read(plan.store.part_file(part.index, SUMMARY))
-        list(read_arrow(plan.store.part_file(part.index, CANDIDATES), ["bin"]))
-    except (OSError, pa.ArrowInvalid):
+    store, seal = plan.store, plan.store.part_seal(part.index)
+    if not store.is_sealed(seal, _files(plan, part, cell_files=0)):
         return False
-    has_cells = all(plan.store.cell_file(part.index, piece).exists() for piece in range(summary.cell_files))
-    return summary.lowest_bin <= lowest_bin and has_cells
+    summary = Summary.read(store.part_file(part.index, SUMMARY))
+    cells = _files(plan, part, summary.cell_files if plan.options.all else 0)[2:]
+    return summary.lowest_bin <= lowest_bin and store.is_sealed(seal, cells)
 
 
-def scan_part(plan: Plan, part: Part, lowest_bin: int, threads: int, advance: Callable[[int], None]) -> None:
+def _files(plan: Plan, part: Part, cell_files: int) -> list[Path]:
+    cells = (plan.store.cell_file(part.index, piece) for piece in range(cell_files))
+    return [*(plan.store.part_file(part.index, kind) for kind in (CANDIDATES, SUMMARY)), *cells]
+
+
+def scan_part(plan: Plan, lowest_bin: int, part: Part, threads: int, advance: Callable[[int], None]) -> None:
     screener, cell_writer = Screener(plan, part.spans[0].analysis, lowest_bin), CellWriter(plan, part, threads, advance)
 
     def screen(finish_block: Callable[[], Block]) -> tuple[int, Columns]:
@@ -52,4 +57,6 @@ def scan_part(plan: Plan, part: Part, lowest_bin: int, threads: int, advance: Ca
         yield pa.concat_batches(waiting)
 
     write_arrow(plan.store.part_file(part.index, CANDIDATES), candidates())
-    screener.summary(cell_writer.close()).write(plan.store.part_file(part.index, SUMMARY))
+    summary = screener.summary(cell_writer.close())
+    summary.write(plan.store.part_file(part.index, SUMMARY))
+    plan.store.seal(plan.store.part_seal(part.index), _files(plan, part, summary.cell_files))

@@ -37,7 +37,7 @@ class Cluster:
 def connect(scheduler: Any) -> Iterator[Cluster | None]:
     """To an executor, a Dask client or cluster, or a Dask scheduler's address. What the caller made stays open."""
     if scheduler is None or isinstance(scheduler, Executor):
-        yield scheduler and Cluster(scheduler)
+        yield None if scheduler is None else Cluster(scheduler)
     elif hasattr(scheduler, "get_executor"):
         # As a task's result, unlike scattered data, the payload can be made again if the worker that holds it dies.
         yield Cluster(scheduler.get_executor(pure=False), partial(scheduler.submit, bytes, pure=False))

@@ -65,8 +65,8 @@ class GenotypeSource:
             with nullcontext() if adjustment.design is None else store.once(null_file):
                 self._analyses.append(Analysis(self._panel, adjustment, groups, model, device, null_file, threads))
         self.methods = [analysis.method for analysis in self._analyses]
-        for index in np.flatnonzero(self._analyses[0].separated):
-            self.skipped_diagnoses[index] = "the covariates alone tell its cases from its controls"
+        for diagnosis in np.flatnonzero(self._analyses[0].separated):
+            self.skipped_diagnoses[diagnosis] = "the covariates alone tell its cases from its controls"
         self.facts = {
             "samples": self._panel.samples,
             "samples_matched": cohort.diagnoses.matched,

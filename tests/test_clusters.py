@@ -183,9 +183,9 @@ def test_an_executor_that_forks_is_refused(study):
 
 def test_dask_with_a_worker_killed_in_the_scan(study, out):
     distributed = pytest.importorskip("distributed")
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback) as cluster,
         distributed.Client(cluster) as client,
     ):
         pids, killed = client.run(os.getpid), []

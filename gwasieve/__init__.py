@@ -11,13 +11,14 @@ from gwasieve.errors import InputError
 if TYPE_CHECKING:
     from gwasieve import followup, kernels
     from gwasieve.api import scan
+    from gwasieve.reselect import select
     from gwasieve.results import Results, open
     from gwasieve.simulation import simulate
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Results", "followup", "kernels", "open", "scan", "simulate"]
+__all__ = ["InputError", "Results", "followup", "kernels", "open", "scan", "select", "simulate"]
 
-_HOMES = {"Results": "results", "open": "results", "scan": "api", "simulate": "simulation"}
+_HOMES = {"Results": "results", "open": "results", "scan": "api", "select": "reselect", "simulate": "simulation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -44,7 +44,6 @@ def small_blocks(monkeypatch):
         "pipeline.genotype_source.BLOCK_CELLS": 1,
         "pipeline.plan.NULL_CANDIDATES": 20,
         "pipeline.merge.ROWS_IN_MEMORY": 500,
-        "pipeline.procedures._AT_ONCE": 700,
         "pipeline.all_cells.CELLS_IN_FILE": 1500,
         "pipeline.all_cells.CELLS_IN_GROUP": 400,
         "pipeline.scan_part._ROWS_IN_BATCH": 300,

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cohorts import TABLE, random_counts
-from scipy import optimize, stats
+from scipy import stats
 
 import gwasieve
 from gwasieve import InputError
 from gwasieve.report import genome
-from gwasieve.report.effects import corrected_share
 from gwasieve.report.figures import KINDS, SUFFIXES, save
 from gwasieve.report.methods import methods_paragraph
 from gwasieve.report.ranked import Ranked
@@ -136,15 +135,6 @@ def test_thinning_keeps_every_diagnosis_its_peak(results, monkeypatch):
     peaks = results.to_pandas().groupby("diagnosis").neg_log10_p.max()
     for index, name in enumerate(results.diagnoses()["diagnosis"].to_pylist()):
         assert max(layer.only(index).y.max(initial=0) for layer in dots) == peaks[name]
-
-
-@pytest.mark.parametrize("z", [5.01, 5.5, 6.5, 12])
-def test_the_correction_maximises_the_conditional_likelihood(z):
-    def loss(mean):
-        return np.log(stats.norm.sf(5 - mean) + stats.norm.sf(5 + mean)) - stats.norm.logpdf(z - mean)
-
-    best = optimize.minimize_scalar(loss, bounds=(0, 20)).x
-    assert z * corrected_share(-np.log10(2 * stats.norm.sf(z)), 2 * stats.norm.sf(5)) == pytest.approx(best, abs=1e-4)
 
 
 @pytest.mark.filterwarnings("error")

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from gwasieve import __version__
-from gwasieve.cli import finished, followup, scan, simulate
+from gwasieve.cli import finished, followup, scan, select, simulate
 from gwasieve.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(scan.scan)
+app.command()(select.select)
 app.command()(finished.report)
 app.command()(finished.plot)
 app.command()(finished.export)

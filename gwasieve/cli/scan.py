@@ -16,6 +16,16 @@ def _in(panel: str) -> Any:
 
 _output, _people, _events, _genotypes = map(_in, ("Output", "Diagnoses", "Diagnoses from codes", "Genotypes"))
 _filters, _adjusting, _testing, _running = map(_in, ("Filters", "Adjustment", "Statistics", "Running"))
+HELP = {  # of the options that `select` has too
+    "procedure": "bh (Benjamini-Hochberg), by (Benjamini-Yekutieli), bonferroni, hierarchical or bayes.",
+    "family": "Control the error rate among all cells, or in each diagnosis alone.",
+    "level": "The error rate of discoveries, and of their intervals.",
+    "prior_probability": "The chance that a cell is associated, or 'estimate' to fit it to the scan.",
+    "correction": "For the winner's curse: empirical-bayes, file-drawer, flat or conditional.",
+    "by_locus": "Control the error rate among loci rather than cells.",
+    "locus_kb": "How far from its lead marker a locus reaches.",
+    "locus_r2": "The least r² with the lead marker, given genotypes.",
+}
 
 
 def scan(
@@ -80,17 +90,17 @@ def scan(
     unadjusted: Annotated[bool, _adjusting("Accept a genotype scan that ignores ancestry.", "--unadjusted")] = False,
     exhaustive: Annotated[bool, _adjusting("With covariates, give every cell the full test.", "--exhaustive")] = False,
     model: Annotated[str, _testing("additive, allelic, dominant or recessive.", metavar="NAME")] = ScanOptions.model,
-    procedure: Annotated[
-        str, _testing("bh (Benjamini-Hochberg), by (Benjamini-Yekutieli) or bonferroni.", metavar="NAME")
-    ] = ScanOptions.procedure,
-    level: Annotated[float, _testing("The error rate of discoveries, and of their intervals.")] = ScanOptions.level,
+    procedure: Annotated[str, _testing(HELP["procedure"], metavar="NAME")] = ScanOptions.procedure,
+    family: Annotated[str, _testing(HELP["family"], metavar="all|diagnosis")] = ScanOptions.family,
+    level: Annotated[float, _testing(HELP["level"])] = ScanOptions.level,
     prior: Annotated[str | None, _testing("The Beta prior of a plain 2×2 scan; by default 1,1.", metavar="A,B")] = None,
-    prior_probability: Annotated[
-        float, _testing("The chance that a cell is associated.")
-    ] = ScanOptions.prior_probability,
-    by_locus: Annotated[bool, _testing("Control the error rate among loci rather than cells.", "--by-locus")] = False,
-    locus_kb: Annotated[float, _testing("How far from its lead marker a locus reaches.")] = ScanOptions.locus_kb,
-    locus_r2: Annotated[float, _testing("The least r² with the lead marker, given genotypes.")] = ScanOptions.locus_r2,
+    prior_probability: Annotated[str, _testing(HELP["prior_probability"], metavar="P|estimate")] = str(
+        ScanOptions.prior_probability
+    ),
+    correction: Annotated[str, _testing(HELP["correction"], metavar="NAME")] = ScanOptions.correction,
+    by_locus: Annotated[bool, _testing(HELP["by_locus"], "--by-locus")] = False,
+    locus_kb: Annotated[float, _testing(HELP["locus_kb"])] = ScanOptions.locus_kb,
+    locus_r2: Annotated[float, _testing(HELP["locus_r2"])] = ScanOptions.locus_r2,
     part: Annotated[str | None, _running("Do share I of N and stop; finish without --part.", metavar="I/N")] = None,
     scheduler: Annotated[str | None, _running("Run on the Dask cluster at this address.", metavar="ADDRESS")] = None,
     dry_run: Annotated[bool, _running("Print the plan and its estimates, and stop.", "--dry-run")] = False,
@@ -109,13 +119,17 @@ def scan(
     scan_and_report(options.pop("inputs"), **options)
 
 
-def scan_and_report(inputs: list[str], **options: Any) -> Any:
+def prepare_process(device: str | None) -> None:
     """The command line owns its process, so it may set what the libraries read when they load."""
     if folder := cache_folder():
         os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
-    if options.get("device") == "cpu":
+    if device == "cpu":
         os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")  # a block stays on the core that counted it
+
+
+def scan_and_report(inputs: list[str], **options: Any) -> Any:
+    prepare_process(options.get("device"))
 
     import gwasieve
     from gwasieve.cli.progress import progress_display

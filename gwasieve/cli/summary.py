@@ -19,6 +19,8 @@ def print_summary(results: Results) -> None:
         f"Cells tested: {results.cells_tested:,} ({wording.test_text(run)})",
         f"Discoveries: {results.discoveries:,} ({wording.selection_text(run)})",
     ]
+    if run["options"]["procedure"] == "bayes" or run["options"]["prior_probability"] == "estimate":
+        lines.append(f"Prior probability: {wording.prior_text(run)}")
     if results.discoveries:
         lines.append(f"Loci: {run['loci']:,}")
     if len(rows := wording.top_rows(results)) > 1:
@@ -50,7 +52,7 @@ def _range(values: list[float], style: str) -> str:
 
 def _aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "><<>>><>"[: len(widths)]
+    sides = "><<>>><>>"[: len(widths)]
     return [
         "  ".join(f"{text:{side}{width}}" for text, side, width in zip(row, sides, widths, strict=True)).rstrip()
         for row in rows

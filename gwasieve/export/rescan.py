@@ -30,7 +30,7 @@ def every_cell(
     if CELLS in results.run["files"]:
         yield from _read_cells(results.path, diagnosis)
         return
-    inputs, options = _original_inputs(results)
+    inputs, options = original_inputs(results, f"{results.path} holds only the selected cells", _REMEDY)
 
     from gwasieve.pipeline.run import run_scan  # loads JAX
 
@@ -39,6 +39,7 @@ def every_cell(
             shutil.copytree(components, Path(folder, PARTS, PCS))
         # Only the cells are wanted, so select as little as possible.
         options = replace(options, out=folder, all=True, top=0, procedure="bonferroni", locus_kb=0, by_locus=False)
+        options = replace(options, prior_probability=ScanOptions.prior_probability)
         if isinstance(inputs, Cohort):
             inputs = _one_of_cohort(inputs, inputs.diagnoses.names.index(diagnosis))
         else:
@@ -52,12 +53,13 @@ def _read_cells(folder: Path, diagnosis: str) -> Iterator[pa.Table]:
         yield pq.read_table(path, filters=[("diagnosis", "=", diagnosis)], partitioning=None)
 
 
-def _original_inputs(results: Results) -> tuple[Cohort | Counts, ScanOptions]:
+def original_inputs(results: Results, lacking: str = "", remedy: str = "") -> tuple[Cohort | Counts, ScanOptions]:
+    """Opened again, and checked to be unchanged. A refusal starts with `lacking` and ends with `remedy`."""
     from gwasieve.pipeline.provenance import IN_MEMORY
 
-    run, lacking = results.run, f"{results.path} holds only the selected cells"
+    run = results.run
     if IN_MEMORY in (run["source"], *(run["options"].get(name) for name in FILE_OPTIONS)):
-        raise InputError(f"{lacking}, and its inputs were in memory, so they cannot be read again. {_REMEDY}")
+        raise InputError(f"{lacking}, and its inputs were in memory, so they cannot be read again. {remedy}")
     options = ScanOptions(**run["options"])
     try:
         inputs = open_inputs(run["source"], options)
@@ -71,7 +73,7 @@ def _original_inputs(results: Results) -> tuple[Cohort | Counts, ScanOptions]:
         changed = (
             each.get("path") for each, found in zip(run["inputs"], now, strict=False) if contents([each]) != [found]
         )
-        raise InputError(f"{lacking}, and {next(changed, None) or 'an input'} has changed since the scan. {_REMEDY}")
+        raise InputError(f"{lacking}, and {next(changed, None) or 'an input'} has changed since the scan. {remedy}")
     return inputs, options
 
 

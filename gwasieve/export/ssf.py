@@ -43,7 +43,7 @@ def write_ssf(
 
     def batches(cells: Iterator[pa.Table]) -> Iterator[pa.Table]:
         nonlocal written, last, is_sorted, has_frequencies
-        for rows in (_ssf_rows(some, results.run["model"]) for some in cells):
+        for rows in (_ssf_rows(some, results.run) for some in cells):
             places = np.append(last, (rows["chromosome"].to_numpy() << 32) + rows["base_pair_location"].to_numpy())
             written, last, is_sorted = written + len(rows), places[-1], is_sorted and bool((np.diff(places) >= 0).all())
             has_frequencies &= not rows["effect_allele_frequency"].null_count
@@ -85,7 +85,7 @@ def _metadata(run: wording.Record, about: wording.Record, out: Path, genome_asse
         }
     notes = (
         f"Conditional tests ({wording.test_text(run)}). Where estimate is 'score', no finite estimate exists, and beta "
-        "and standard_error are U/V and 1/sqrt(V) from the row's pooled counts."
+        "and standard_error are U/V and 1/sqrt(V). Where it is 'none', those would not be adjusted, and are left out."
     )
     return {
         "author_notes": wording.printable(notes),
@@ -104,16 +104,21 @@ def _metadata(run: wording.Record, about: wording.Record, out: Path, genome_asse
     }
 
 
-def _ssf_rows(cells: pa.Table, model: str | None) -> pa.Table:
+def _ssf_rows(cells: pa.Table, run: wording.Record) -> pa.Table:
     places = Places.of(cells)
     chromosome = np.array([*(_CHROMOSOMES.get(name.upper(), 0) for name in places.names), 0])[places.chromosome]
     effect, other = (
         pc.ascii_upper(as_text(cells[name].combine_chunks())) for name in ("effect_allele", "other_allele")
     )
     spelt = pc.and_(*(pc.match_substring_regex(allele, "^[ACGT]+$") for allele in (effect, other)))
-    score, variance = _score(cells, model)
+    score, variance = _score(cells, run["model"])
     error = cells["standard_error"].to_numpy()
     at_edge = np.isnan(error)
+    # Pooled counts would bring back the confounding that strata and covariates removed.
+    is_pooled = bool(run["adjustment"].keys() - {"sex_on_x"})
+    on_x_or_y = np.isin(chromosome, (_CHROMOSOMES["X"], _CHROMOSOMES["Y"]))
+    unknown = at_edge & (is_pooled | on_x_or_y & ("sex_on_x" in run["adjustment"]))
+    beta = np.where(at_edge, score / variance, np.log(np.where(at_edge, 1, cells["odds_ratio"].to_numpy())))
     people = (
         (cells["case_0"], cells["case_1"], cells["case_2"]),
         (cells["control_0"], cells["control_1"], cells["control_2"]),
@@ -124,15 +129,15 @@ def _ssf_rows(cells: pa.Table, model: str | None) -> pa.Table:
         "base_pair_location": places.position,
         "effect_allele": effect,
         "other_allele": other,
-        "beta": np.where(at_edge, score / variance, np.log(np.where(at_edge, 1, cells["odds_ratio"].to_numpy()))),
-        "standard_error": np.where(at_edge, variance**-0.5, error),
+        "beta": pa.array(beta, mask=unknown),
+        "standard_error": pa.array(np.where(at_edge, variance**-0.5, error), mask=unknown),
         "effect_allele_frequency": cells["effect_allele_frequency"],
         "p_value": _p_texts(cells["neg_log10_p"].to_numpy()),
         "rsid": pc.if_else(pc.match_substring_regex(cells["marker"], r"^rs\d+$"), cells["marker"], None),
         "n": pc.add(cases, controls),
         "n_cases": cases,
         "n_controls": controls,
-        "estimate": np.where(at_edge, "score", "conditional"),
+        "estimate": np.select([unknown, at_edge], ["none", "score"], "conditional"),
         "log10_bf": cells["log10_bf"],
         "marker": cells["marker"],
     }

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import gwasieve
 from gwasieve.errors import InputError
-from gwasieve.export.rescan import _original_inputs
+from gwasieve.export.rescan import original_inputs
 from gwasieve.io.arrays import to_mask
 from gwasieve.io.cohort import MALE
 from gwasieve.io.fingerprints import contents_of, digest
@@ -52,7 +52,7 @@ class Study:
         self.results = scan if isinstance(scan, Results) else gwasieve.open(scan)
         needs = f"This command reads the genotypes of {self.results.path} again"
         try:
-            cohort, self.options = _original_inputs(self.results)
+            cohort, self.options = original_inputs(self.results)
         except InputError as error:
             cause = error.__cause__ or "They were in memory, or an input has changed since. Scan again, from files."
             raise InputError(f"{needs}. {cause}") from error

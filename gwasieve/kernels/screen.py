@@ -24,9 +24,15 @@ _LEAST_VARIANCE = 10
 _SCORE_BINS = BINS - 2
 _MEDIAN_CHI_SQUARE = 0.4549364231195724
 _FEWEST_FOR_INFLATION = 100
+# An effect bin pairs the leading bits of two floats: 1 + z², at 16 steps an octave, and a variance, at 2.
+_VARIANCE_BINS, _LEAST_BINNED_VARIANCE = 64, 2.0**-6
+EFFECT_BINS = BINS * _VARIANCE_BINS
+_LOG_FACTOR_ROOM = 0.25
 
 # No cell in evidence bin b, or in a lower one, has a p-value under P_FLOOR[b].
 P_FLOOR = np.array([*(math.erfc(math.sqrt(b * _DEVIANCE_STEP / 2)) for b in range(BINS - 1)), 0.0])
+# Nor a log Bayes factor over this: under Beta(1, 1) the factor is below the likelihood ratio, exp(G²/2).
+LOG_FACTOR_CEILING = np.append(np.arange(BINS - 1) * _DEVIANCE_STEP / 2 + _LOG_FACTOR_ROOM, np.inf)
 
 
 class _Layer(NamedTuple):
@@ -37,6 +43,7 @@ class _Layer(NamedTuple):
     excesses: list[Array]  # cases less their expectation, by class
     score: Array  # s − E[S]
     variance: Array
+    third_moment: Array  # roughly
 
     @classmethod
     def of(cls, table: Table) -> "_Layer":
@@ -52,7 +59,10 @@ class _Layer(NamedTuple):
         ]
         spread = _total([(j - i) ** 2 * shares[i] * shares[j] for i, j in pairs])
         variance = spread * case_total * control_total * reciprocal(jnp.maximum(case_total + control_total - 1, 1))
-        return cls(cases, controls, excesses, _total([(j - i) * crosses[i, j] for i, j in pairs]), variance)
+        mean = _total([k * each for k, each in enumerate(shares)])
+        lean = _total([(k - mean) ** 3 * each for k, each in enumerate(shares)]) * (control_total - case_total) * share
+        score = _total([(j - i) * crosses[i, j] for i, j in pairs])
+        return cls(cases, controls, excesses, score, variance, lean * case_total * control_total * share)
 
     def expected(self) -> list[tuple[Array, Array]]:
         """Cases and controls, by class."""
@@ -87,16 +97,40 @@ def _total(terms: list[Array]) -> Array:
     return sum(terms[1:], terms[0])
 
 
-def bins_of(deviance: Array, score: Array, variance: Array) -> Array:
-    """The evidence bin plus BINS times the score bin, as uint16: XLA would compute a second array from scratch.
+def _evidence_bin(deviance: Array) -> Array:
+    """With a margin for float32."""
+    return 1 + jnp.clip((deviance * 1.001 + 0.02) / _DEVIANCE_STEP, 0, BINS - 2).astype(jnp.int32)
 
-    The deviance gets a margin for float32.
+
+def _leading_bits(value: Array, least: float, shift: int, bins: int) -> Array:
+    bits = lax.bitcast_convert_type(value.astype(jnp.float32), jnp.int32) - int(np.float32(least).view(np.int32))
+    return jnp.clip(bits >> shift, 0, bins - 1)
+
+
+def bins_of(deviance: Array, score: Array, variance: Array, third_moment: Array | None = None) -> Array:
+    """The evidence, score and effect bins, from the lowest byte up: XLA would compute a second array from scratch.
+
+    The effect bin needs a z of one degree of freedom that is normal far into its tails. Without `third_moment`, that
+    is the deviance's root. With it, the score is taken over its variance a third of the way to the estimate.
     """
-    evidence = 1 + jnp.clip((deviance * 1.001 + 0.02) / _DEVIANCE_STEP, 0, BINS - 2).astype(jnp.int32)
     position = score**2 / (score**2 + _MEDIAN_CHI_SQUARE * variance + 1e-30)  # ½ at the null's median
     score_bin = 2 + jnp.minimum(position * _SCORE_BINS, _SCORE_BINS - 1).astype(jnp.int32)
     score_bin = jnp.where(variance < _LEAST_VARIANCE, _TOO_DISCRETE, score_bin)
-    return jnp.where(variance > 0, evidence + BINS * score_bin, UNTESTED).astype(jnp.uint16)
+    if third_moment is None:
+        chi_square, midway = deviance, jnp.where(deviance > 0.1, score**2 / deviance, variance)
+    else:
+        midway = jnp.maximum(variance + third_moment * score / (3 * variance + 1e-30), variance / 2)
+        chi_square = score**2 / (midway + 1e-30)
+    precision = jnp.maximum(2 * midway - variance, variance / 4)
+    effect_bin = _leading_bits(1 + chi_square, 1, 19, BINS) * _VARIANCE_BINS
+    effect_bin += _leading_bits(precision, _LEAST_BINNED_VARIANCE, 22, _VARIANCE_BINS)
+    return jnp.where(variance > 0, _evidence_bin(deviance) + BINS * (score_bin + BINS * effect_bin), UNTESTED)
+
+
+def covering_factors(bins: Array, log_factors: Array) -> Array:
+    """Raise evidence bins until LOG_FACTOR_CEILING holds for these factors too. P_FLOOR still does."""
+    evidence = bins & (BINS - 1)
+    return jnp.where(bins == UNTESTED, bins, bins - evidence + jnp.maximum(evidence, _evidence_bin(2 * log_factors)))
 
 
 def is_testable(table: Table) -> Array:
@@ -106,7 +140,7 @@ def is_testable(table: Table) -> Array:
 def screen(table: Table) -> Array:
     """The bins of tables of integer counts."""
     layer = _Layer.of(table)
-    return bins_of(layer.deviance(), layer.score, layer.variance)
+    return bins_of(layer.deviance(), layer.score, layer.variance, layer.third_moment)
 
 
 def screen_strata(table: Table) -> Array:
@@ -125,12 +159,25 @@ def screen_strata(table: Table) -> Array:
     score, variance = summed(layer.score), summed(layer.variance)
     step = (len(layer.cases) - 2) * jnp.sign(score)
     common = layer.deviance_at(layer.variance * ((score + step) * reciprocal(jnp.maximum(variance, _TINY))))
-    return bins_of(jnp.minimum(summed(layer.deviance()), summed(common)), score, variance)
+    return bins_of(jnp.minimum(summed(layer.deviance()), summed(common)), score, variance, summed(layer.third_moment))
 
 
 def bin_at(z: float) -> int:
     """The evidence bin of a signed root of the deviance."""
     return 1 + int(min(max(z, 0) ** 2 / _DEVIANCE_STEP, BINS - 2))
+
+
+def effect_histogram(counts: NDArray[np.int64]) -> tuple[NDArray[np.float32], ...]:
+    """The rough |log odds ratio|, standard error and cells of each effect bin that has any."""
+    bins = np.flatnonzero(counts)
+    size, precision = np.divmod(bins, _VARIANCE_BINS)
+
+    def edge(steps: NDArray[np.intp], least: float, shift: int) -> NDArray[np.float32]:
+        return ((steps << shift) + np.float32(least).view(np.int32)).astype(np.int32).view(np.float32)
+
+    low, high = (np.sqrt(edge(size + step, 1, 19) - 1) for step in (0, 1))
+    error = (edge(precision, _LEAST_BINNED_VARIANCE, 22) * edge(precision + 1, _LEAST_BINNED_VARIANCE, 22)) ** -0.25
+    return np.sqrt((low**2 + low * high + high**2) / 3) * error, error, counts[bins].astype(np.float32)
 
 
 def inflation(score_counts: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -63,7 +63,7 @@ class CellWriter:
         def row_group(rows: NDArray[np.intp]) -> pa.Table:
             cells = {name: column[rows] for name, column in columns.items()}
             evidence = {name: from_numpy(values) for name, values in plan.statistics.evidence(cells)._asdict().items()}
-            computed = evidence | count_columns(plan, cells) | estimate_columns(plan, cells)
+            computed = evidence | count_columns(plan, cells) | estimate_columns(plan.statistics.estimate(cells))
             self._advance(len(rows))
             return assemble(identity.take(from_numpy(rows)), computed, CELL_STATISTICS)
 

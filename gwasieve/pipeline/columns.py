@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from gwasieve.io.arrays import from_numpy, nullable
 from gwasieve.io.counts import GENOTYPE_COLUMNS, MARKER_COLUMNS, TABLE_COLUMNS
+from gwasieve.kernels import Estimate
 from gwasieve.kernels.tables import GenotypeCounts, collapse
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.source import Columns
@@ -12,10 +13,12 @@ from gwasieve.pipeline.source import Columns
 FREQUENCY = "effect_allele_frequency"
 IDENTITY = ("marker_index", "marker", *MARKER_COLUMNS, "diagnosis")
 CELL_STATISTICS = ("log10_bf", "neg_log10_p", "odds_ratio", "standard_error")
+CORRECTED = ("corrected_odds_ratio", "corrected_lower", "corrected_upper")
 RESULT_STATISTICS = (
     "log10_bf",
     "log10_bf_crude",
     "posterior_probability",
+    "local_fdr",
     "p_value",
     "neg_log10_p",
     "discovery",
@@ -24,6 +27,8 @@ RESULT_STATISTICS = (
     "standard_error",
     "fcr_lower",
     "fcr_upper",
+    "fcr_alpha",
+    *CORRECTED,
 )
 
 
@@ -39,8 +44,7 @@ def count_columns(plan: Plan, cells: Columns) -> dict[str, pa.Array]:
     return columns
 
 
-def estimate_columns(plan: Plan, cells: Columns) -> dict[str, pa.Array]:
-    estimate = plan.statistics.estimate(cells)
+def estimate_columns(estimate: Estimate) -> dict[str, pa.Array]:
     return {
         "odds_ratio": from_numpy(np.exp(estimate.log_odds_ratio)),
         "standard_error": nullable(np.asarray(estimate.standard_error)),

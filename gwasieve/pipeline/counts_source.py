@@ -152,6 +152,10 @@ class CountsSource:
             cells = jax.tree.map(lambda column: np.pad(column, (0, BLOCK_ROWS - len(batch))), cells)
         return Block(RowCounts(cells), len(batch), lambda places: first + places)
 
+    def markers_of(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The `marker_index` of cells in rising order."""
+        return self._index.markers.at(cells).astype(np.int64)
+
     def describe(self, cells: NDArray[np.int64]) -> pa.Table:
         if not len(cells):
             return empty_table(self.identity)

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from gwasieve.io.arrays import from_numpy, nullable
 from gwasieve.io.files import write_arrow
-from gwasieve.pipeline.columns import RESULT_STATISTICS, assemble, count_columns, estimate_columns
+from gwasieve.kernels import Estimate
+from gwasieve.pipeline.columns import CORRECTED, RESULT_STATISTICS, assemble, count_columns, estimate_columns
+from gwasieve.pipeline.correction import corrected
 from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Part, Plan
+from gwasieve.pipeline.procedures import local_fdr
 from gwasieve.pipeline.selection import Selection
 from gwasieve.pipeline.source import Columns
 from gwasieve.pipeline.statistics import Evidence, p_values
@@ -27,7 +30,7 @@ def infer_part(
         for columns in selection.tested(part):
             discovery = loci.rows(columns["cell"]) >= 0
             wanted = discovery | np.isin(columns["cell"], selection.top_cells)
-            yield _result_rows(plan, {name: column[wanted] for name, column in columns.items()}, loci)
+            yield _result_rows(plan, {name: column[wanted] for name, column in columns.items()}, selection, loci)
             advance(int(discovery.sum()))
 
     path = selection.scratch / f"{part.index}.rows.arrow"
@@ -35,26 +38,32 @@ def infer_part(
     return path
 
 
-def _result_rows(plan: Plan, columns: Columns, loci: Loci) -> pa.Table:
+def _result_rows(plan: Plan, columns: Columns, selection: Selection, loci: Loci) -> pa.Table:
     found = loci.rows(columns["cell"])
-    discovery, alpha = found >= 0, loci.threshold
-    q_value, lower, upper = np.full((3, len(discovery)), np.nan)
-    q_value[discovery] = loci.q_value[found[discovery]]
+    discovery, raw = found >= 0, plan.statistics.estimate(columns)
+    q_value, alpha, lower, upper = np.full((4, len(discovery)), np.nan)
+    shrunk = np.full((len(CORRECTED), len(discovery)), np.nan)
+    q_value[discovery], alpha[discovery] = loci.q_value[found[discovery]], loci.alpha[found[discovery]]
     if discovery.any():
-        limits = plan.statistics.interval({name: column[discovery] for name, column in columns.items()}, alpha)
-        lower[discovery], upper[discovery] = _excluding_one(np.exp(limits.log_lower), np.exp(limits.log_upper))
-    prior = plan.options.prior_probability
-    log_posterior_odds = columns["log10_bf"] * math.log(10) + math.log(prior / (1 - prior))
+        chosen, estimates = {name: x[discovery] for name, x in columns.items()}, Estimate(*(x[discovery] for x in raw))
+        limits = np.exp(plan.statistics.interval(chosen, alpha[discovery]))
+        lower[discovery], upper[discovery] = limits if plan.options.procedure == "bayes" else _excluding_one(*limits)
+        shrunk[:, discovery] = np.exp(corrected(plan, selection.effect_prior, chosen, estimates, alpha[discovery]))
+    prior, log_factor = selection.prior_probability, columns["log10_bf"] * math.log(10)
+    log_posterior_odds = log_factor + math.log(prior / (1 - prior))
     computed = {
         **{name: from_numpy(columns[name]) for name in Evidence._fields},
         **count_columns(plan, columns),
-        **estimate_columns(plan, columns),
+        **estimate_columns(raw),
         "posterior_probability": from_numpy(np.exp(-np.logaddexp(0, -log_posterior_odds))),
+        "local_fdr": from_numpy(local_fdr(log_factor, prior)),
         "p_value": from_numpy(p_values(columns["neg_log10_p"])),
         "discovery": from_numpy(discovery),
         "q_value": nullable(q_value),
         "fcr_lower": nullable(lower),
         "fcr_upper": nullable(upper),
+        "fcr_alpha": nullable(alpha),
+        **dict(zip(CORRECTED, map(nullable, shrunk), strict=True)),
         **loci.lead_columns(found),
     }
     rows = assemble(plan.source.describe(columns["cell"]), computed, (*RESULT_STATISTICS, *LEAD_COLUMNS))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from gwasieve.io.places import MOST_POSITION, Places
 from gwasieve.kernels.linkage import Integers, clump, has_neighbour
 from gwasieve.pipeline.inputs import Cohort
 from gwasieve.pipeline.plan import Plan
-from gwasieve.pipeline.procedures import Procedure
+from gwasieve.pipeline.procedures import StepUp
 from gwasieve.pipeline.selection import Selection
 from gwasieve.pipeline.statistics import p_values
 
@@ -25,10 +26,11 @@ _DESCRIBED_AT_ONCE = 1 << 20
 class Loci:
     """The final discoveries, a row each in input order."""
 
-    threshold: float  # they have p at most this, and their intervals have level one minus this
+    record: dict[str, Any]  # for run.json
     cells: Integers
     diagnosis: Integers
     q_value: NDArray[np.float64]
+    alpha: NDArray[np.float64]  # one minus the interval's level and, except under `bayes`, the p-value to reach
     lead: Integers  # a row of `markers`
     markers: pa.Table  # the names and indices that LEAD_COLUMNS draw on
     size: Integers  # of the locus that the discovery leads, or 0
@@ -51,8 +53,10 @@ class Loci:
         return {"markers": from_numpy(self.size[rows]), "start": start, "end": end}
 
 
-def find_loci(plan: Plan, selection: Selection, tested: int, threads: int) -> Loci:
-    cells, diagnosis, neg_log10_p, q_value = _discoveries(plan, selection)
+def find_loci(plan: Plan, selection: Selection, threads: int) -> Loci:
+    found = selection.discoveries()
+    cells, neg_log10_p, q_value, alpha = (found[name] for name in ("cell", "neg_log10_p", "q_value", "alpha"))
+    diagnosis = found["diagnosis"].astype(np.int64)
     markers, marker_row = _describe_markers(plan, cells)
     places = Places.of(markers)
     chromosome, position = places.chromosome[marker_row], places.position[marker_row]
@@ -67,25 +71,25 @@ def find_loci(plan: Plan, selection: Selection, tested: int, threads: int) -> Lo
     lead = np.arange(len(cells))
     lead[placed] = placed[_clump(plan, selection, line, marker[placed], neg_log10_p[placed], placed, threads)]
 
-    kept, threshold = np.ones(len(cells), np.bool_), selection.discoveries.threshold
+    kept = np.ones(len(cells), np.bool_)
     if plan.options.by_locus:
         # Brzyski et al. (2017): only leads compete, but against the count of all cells. A lead has its locus's
         # smallest p-value, so the leads that can win are among the discoveries so far, as are the cells they bring.
-        p, folder = p_values(neg_log10_p), selection.scratch / "leads"
-        folder.mkdir()
-        chosen = Procedure(plan.options.procedure, plan.options.level, tested).select([p[np.unique(lead)]], folder)
-        q_value, threshold = chosen.q_values(p[lead]), chosen.threshold
-        kept = ~np.isnan(q_value) & (p <= np.maximum(threshold, p[lead]))
+        p, (leads, locus) = p_values(neg_log10_p), np.unique(lead, return_inverse=True)
+        procedure = StepUp(plan.options.procedure, plan.options.level, selection.family_counts)
+        q_value, alpha = (x[locus] for x in procedure.select({name: found[name][leads] for name in found}))
+        kept = ~np.isnan(q_value) & (p <= np.maximum(alpha, p[lead]))
 
     span = np.array([position, position])
     np.minimum.at(span[0], lead[kept], position[kept])
     np.maximum.at(span[1], lead[kept], position[kept])
     size = np.bincount(lead[kept], minlength=len(cells))
     return Loci(
-        threshold=threshold,
+        record=_record(plan, selection, alpha[kept], found["log10_bf"][kept]),
         cells=cells[kept],
         diagnosis=diagnosis[kept],
         q_value=q_value[kept],
+        alpha=alpha[kept],
         lead=marker_row[lead[kept]],
         markers=markers.select(_MARKER_COLUMNS[:2]).combine_chunks(),
         size=size[kept],
@@ -93,16 +97,17 @@ def find_loci(plan: Plan, selection: Selection, tested: int, threads: int) -> Lo
     )
 
 
-def _discoveries(plan: Plan, selection: Selection) -> list[NDArray]:
-    batches = []
-    for part in plan.parts:
-        for columns in selection.tested(part):
-            q_value = selection.discoveries.q_values(p_values(columns["neg_log10_p"]))
-            wanted = (columns["cell"], columns["diagnosis"].astype(np.int64), columns["neg_log10_p"], q_value)
-            batches.append([column[~np.isnan(q_value)] for column in wanted])
-    found = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
-    order = np.argsort(found[0], kind="stable")  # parts need not follow the input
-    return [column[order] for column in found]
+def _record(plan: Plan, selection: Selection, alpha: NDArray[np.float64], factors: NDArray) -> dict[str, Any]:
+    """Thresholds and levels are null unless all discoveries share them."""
+    options, prior = plan.options, selection.effect_prior
+    is_shared = len(alpha) > 0 and options.family == "all" and options.procedure != "hierarchical"
+    return {
+        "p_threshold": float(alpha[0]) if is_shared and options.procedure != "bayes" else None,
+        "log10_bf_threshold": float(factors.min()) if is_shared and options.procedure == "bayes" else None,
+        "fcr_level": 1 - float(alpha[0]) if is_shared else None,
+        "prior_probability": selection.prior_probability,
+        "effect_prior": {name: values.tolist() for name, values in prior._asdict().items()},
+    }
 
 
 def _describe_markers(plan: Plan, cells: Integers) -> tuple[pa.Table, Integers]:

@@ -14,6 +14,7 @@ from gwasieve.io.arrays import from_numpy, nullable, numbers, strings
 from gwasieve.io.files import arrow_writer, parquet_writer, read_arrow
 from gwasieve.io.store import LOCI, RESULTS
 from gwasieve.kernels.screen import inflation
+from gwasieve.pipeline.columns import CORRECTED
 from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.summary import Summary
@@ -23,6 +24,7 @@ _MOST_BUCKETS = 128  # files open at once
 _LOCUS_COLUMNS = [
     *("rank", "diagnosis", *LEAD_COLUMNS, "chromosome", "position", "effect_allele", "other_allele", "log10_bf"),
     *("p_value", "neg_log10_p", "q_value", "odds_ratio", "standard_error", "fcr_lower", "fcr_upper"),
+    *CORRECTED,
 ]
 _SKIP_REASONS = ("no cases", "no controls", "no marker varies among its cases and controls")
 
@@ -92,7 +94,11 @@ def diagnosis_table(plan: Plan, summary: Summary, loci: Loci) -> pa.Table:
     tested = summary.tested
     reason = np.argmax([cases == 0, controls == 0, tested == 0], axis=0)
     reasons = [plan.source.skipped_diagnoses.get(index, _SKIP_REASONS[why]) for index, why in enumerate(reason)]
-    has_threshold = (tested > 0) & (len(loci.cells) > 0)
+    alpha = np.full(len(cases), np.nan)
+    if plan.options.family == "diagnosis":
+        alpha[loci.diagnosis] = loci.alpha
+    elif loci.record["fcr_level"] is not None:
+        alpha[tested > 0] = loci.alpha[0]
     columns = {
         "diagnosis": plan.source.diagnoses,
         "cases": from_numpy(cases),
@@ -101,8 +107,8 @@ def diagnosis_table(plan: Plan, summary: Summary, loci: Loci) -> pa.Table:
         "cells": from_numpy(tested),
         "discoveries": from_numpy(np.bincount(loci.diagnosis, minlength=len(cases))),
         "loci": from_numpy(np.bincount(loci.diagnosis[loci.size > 0], minlength=len(cases))),
-        "p_threshold": nullable(np.full(len(cases), loci.threshold), has_threshold),
-        "fcr_level": nullable(np.full(len(cases), 1 - loci.threshold), has_threshold),
+        "p_threshold": nullable(alpha, ~np.isnan(alpha) & (plan.options.procedure != "bayes")),
+        "fcr_level": nullable(1 - alpha),
         "inflation": nullable(inflation(summary.score_counts)),
         "skipped": strings(reasons).take(nullable(np.arange(len(cases)), tested == 0)),
     }

@@ -5,13 +5,17 @@ import numbers
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
 from gwasieve.errors import InputError
 
 MODELS = ("additive", "allelic", "dominant", "recessive")
-PROCEDURES = ("bh", "by", "bonferroni")
+PROCEDURES = ("bh", "by", "bonferroni", "hierarchical", "bayes")
+FAMILIES = ("all", "diagnosis")
+CORRECTIONS = ("empirical-bayes", "file-drawer", "flat", "conditional")
+ESTIMATE = "estimate"  # as the prior probability
 DEVICES = ("auto", "cpu", "gpu")
 FILE_OPTIONS = (
     *("phenotypes", "events", "code_map", "rollup", "exclusions", "sex_restrictions", "covariates"),
@@ -72,7 +76,8 @@ class ScanOptions:
     family: str = "all"
     level: float = 0.05
     prior: tuple[float, float] | None = None
-    prior_probability: float = 1e-4
+    prior_probability: float | str = 1e-4
+    correction: str = "empirical-bayes"
     by_locus: bool = False
     locus_kb: float = 250.0
     locus_r2: float = 0.1
@@ -90,16 +95,13 @@ class ScanOptions:
         for name, choices in (
             ("model", MODELS),
             ("procedure", PROCEDURES),
+            ("family", FAMILIES),
+            ("correction", CORRECTIONS),
             ("device", DEVICES),
             ("bgen_effect_allele", ("first", "second")),
         ):
             self._require(name, getattr(self, name) in choices, f"Use one of {', '.join(choices)}.")
-        for name in ("level", "prior_probability"):
-            value = getattr(self, name)
-            self._require(
-                name, isinstance(value, numbers.Real) and 0 < float(value) < 1, "Give a number above 0 and below 1."
-            )
-            self._set(name, float(value))
+        self._check_selection()
         for name, most in (
             ("min_certainty", 1),
             ("min_maf", 0.5),
@@ -147,6 +149,28 @@ class ScanOptions:
             self._set("part", part)
         if self.memory is not None:
             self._set("memory", self._memory_bytes())
+
+    def _check_selection(self) -> None:
+        if isinstance(self.prior_probability, str):
+            with suppress(ValueError):
+                self._set("prior_probability", float(self.prior_probability))
+        for name, other in (("level", ""), ("prior_probability", f", or {ESTIMATE}")):
+            if (value := getattr(self, name)) != ESTIMATE or not other:
+                is_share = isinstance(value, numbers.Real) and 0 < float(value) < 1
+                self._require(name, is_share, f"Give a number above 0 and below 1{other}.")
+                self._set(name, float(value))
+        reasons = {"hierarchical": "takes each marker as a family", "bayes": "weighs all cells by one prior"}
+        for option, is_given in (("--family diagnosis", self.family != "all"), ("--by-locus", self.by_locus)):
+            if is_given and self.procedure in reasons:
+                raise InputError(
+                    f"{option} does not apply to --procedure {self.procedure}, which {reasons[self.procedure]}. "
+                    "Leave it out, or choose bh, by or bonferroni."
+                )
+        if self.procedure == "bayes" and self.correction != "empirical-bayes":
+            raise InputError(
+                f"--correction {self.correction} allows for a p-value threshold, and --procedure bayes has none. "
+                "Leave it out, or choose another procedure."
+            )
 
     def _memory_bytes(self) -> int:
         match = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])i?)?b?", str(self.memory).strip().lower())

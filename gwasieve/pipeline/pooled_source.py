@@ -223,6 +223,9 @@ class PooledSource(CountsSource):
         diagnosis = np.pad(cells % len(self.diagnoses), (0, self._width - len(cells))).astype(np.int32)
         return Block(StratumCounts(Cells(self.table_type(*counts), diagnosis)), len(cells), cells.take)
 
+    def markers_of(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
+        return cells // len(self.diagnoses)
+
     def describe(self, cells: NDArray[np.int64]) -> pa.Table:
         rows = np.empty_like(cells)
         bounds = [*np.searchsorted(cells, [bucket.first_cell for bucket in self._buckets]), len(cells)]

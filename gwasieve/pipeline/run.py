@@ -109,7 +109,7 @@ def _run(
         selection = select(plan, summary, workers, scratch)
         tested = int(summary.tested.sum())
         with workers.timing("loci"):
-            loci = find_loci(plan, selection, tested, workers.threads)
+            loci = find_loci(plan, selection, workers.threads)
         discoveries = len(loci.cells)
         paths = workers.run("estimating", partial(infer_part, plan, selection, loci), plan.parts, discoveries)
         with workers.timing("merging"):
@@ -121,8 +121,7 @@ def _run(
             "cells_tested": tested,
             "discoveries": discoveries,
             "loci": int(np.count_nonzero(loci.size)),
-            "p_threshold": loci.threshold if discoveries else None,
-            "fcr_level": 1 - loci.threshold if discoveries else None,
+            **loci.record,
             "input_kind": "genotypes" if isinstance(inputs, Cohort) else "counts",
             "files": [*TABLES, *([CELLS] if options.all else [])],
         }

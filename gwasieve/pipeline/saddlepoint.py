@@ -7,12 +7,11 @@ cell's own people: one with the log odds ratio fixed, and one with it free and t
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import log_ndtr
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_ndtr, ndtri
 
 from gwasieve import kernels
 from gwasieve.kernels.score_screen import MARGIN
@@ -76,7 +75,7 @@ class _Cells:
         error = np.maximum(fit.variance, 1e-12) ** -0.5
         return np.where(_is_finite(fit), fit.coefficients[:, -1], edge), np.where(_is_finite(fit), error, np.nan)
 
-    def limit(self, side: float, z: float) -> Floats:
+    def limit(self, side: float, z: Floats) -> Floats:
         """The log odds ratio at which the tail on this side is Φ(−z): the lower limit for side +1."""
         shift = -side * self.step / 2
         free = self.free_fit(shift, self.null, self.varies & (self.at_edge != -side))
@@ -119,17 +118,18 @@ class Saddlepoint:
     def estimate(self, cells: Columns) -> kernels.Estimate:
         return kernels.Estimate(*self._in_groups(cells, _Cells.estimate))
 
-    def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
-        z = -NormalDist().inv_cdf(alpha / 2)
-        return kernels.Interval(*self._in_groups(cells, lambda some: (some.limit(1, z), some.limit(-1, z))))
+    def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
+        z = -ndtri(np.full(len(cells["cell"]), alpha) / 2)
+        return kernels.Interval(*self._in_groups(cells, lambda some, z: (some.limit(1, z), some.limit(-1, z)), z))
 
-    def _in_groups(self, cells: Columns, infer: Callable[[_Cells], tuple[Floats, Floats]]) -> Floats:
+    def _in_groups(self, cells: Columns, infer: Callable[..., tuple[Floats, Floats]], *by_cell: Floats) -> Floats:
         size = min(max(64, _CODE_BYTES // self.regression.padded_samples), 4096)
-        groups = (
-            {name: column[at : at + size] for name, column in cells.items()}
-            for at in range(0, len(cells["cell"]), size)
-        )
-        return np.concatenate([infer(self._prepare(group)) for group in groups], axis=1)
+        groups = (slice(at, at + size) for at in range(0, len(cells["cell"]), size))
+        outcomes = [
+            infer(self._prepare({name: column[group] for name, column in cells.items()}), *(x[group] for x in by_cell))
+            for group in groups
+        ]
+        return np.concatenate(outcomes, axis=1)
 
     def _prepare(self, cells: Columns) -> _Cells:
         codes = self.regression.blank_codes(len(cells["cell"]))

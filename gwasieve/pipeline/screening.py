@@ -11,10 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gwasieve.kernels import log_bayes_factor
-from gwasieve.kernels.screen import BINS, UNTESTED
+from gwasieve.kernels.screen import BINS, EFFECT_BINS, UNTESTED, covering_factors
 from gwasieve.kernels.tables import Model, collapse
 from gwasieve.pipeline.devices import Kernel, in_batches
+from gwasieve.pipeline.hierarchy import tally_markers
+from gwasieve.pipeline.options import ESTIMATE
 from gwasieve.pipeline.plan import Plan
+from gwasieve.pipeline.sampling import sample_block
 from gwasieve.pipeline.source import Block, BlockData, Cells, Columns
 from gwasieve.pipeline.summary import Summary, largest
 
@@ -25,6 +28,7 @@ _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indice
 class _Tally(NamedTuple):
     evidence_counts: Any
     score_counts: Any
+    effect_counts: Any
     largest_groups: Any
 
 
@@ -39,14 +43,15 @@ def _rough_factors(block: BlockData, bins: jax.Array, *, model: Model, prior: tu
 
 def _add_to_tally(tally: _Tally, block: BlockData, bins: jax.Array, *, with_groups: bool) -> _Tally:
     table, diagnosis = block.every_cell()
-    score, evidence = (bins >> 8).astype(jnp.int32), bins & (BINS - 1)
+    score, evidence = (bins >> 8) & (BINS - 1), bins & (BINS - 1)
     groups = tally.largest_groups
     if with_groups:
         pairs = zip(groups, table.classes, strict=True)
         groups = [sizes.at[diagnosis].max(sum(row), **_UNCHECKED) for sizes, row in pairs]
     return _Tally(
-        tally.evidence_counts.at[evidence.ravel()].add(1, **_UNCHECKED),
+        tally.evidence_counts.at[(diagnosis * BINS + evidence).ravel()].add(1, **_UNCHECKED),
         tally.score_counts.at[(diagnosis * BINS + score).ravel()].add(1, **_UNCHECKED),
+        tally.effect_counts.at[(bins >> 16).ravel()].add(1, **_UNCHECKED),
         groups,
     )
 
@@ -58,6 +63,7 @@ def _take(block: BlockData, places: jax.Array) -> Cells:
 # Compiled apart, because XLA would otherwise repeat the screen inside each of its uses.
 _BINS = Kernel(_bins, x64=False)
 _ROUGH_FACTORS = Kernel(_rough_factors, x64=False)
+_COVERING_FACTORS = Kernel(covering_factors, x64=False)
 _ADD_TO_TALLY = Kernel(_add_to_tally, x64=False, donate=(0,))
 _TAKE = Kernel(_take, x64=False)
 
@@ -75,6 +81,7 @@ class Screener:
     def __init__(self, plan: Plan, analysis: int, lowest_bin: int) -> None:
         self._plan, self._analysis, self._lowest_bin = plan, analysis, lowest_bin
         self._filtered: list[tuple[int, ...]] = []
+        self._marker_tallies = [np.empty(0)]
         self._idle_tallies: queue.SimpleQueue[_Tally] = queue.SimpleQueue()
         self._top_factors = np.empty(0, np.float32)
         self._top_lock = threading.Lock()
@@ -84,14 +91,22 @@ class Screener:
         plan, device, model = self._plan, self._plan.statistics.device, self._plan.statistics.model
         data = jax.device_put(block.data, device, may_alias=True)
         bins = _BINS(device, data, model=model)
+        if is_plain := plan.statistics.is_plain(self._analysis):
+            rough_factors = _ROUGH_FACTORS(device, data, bins, model=model, prior=plan.statistics.prior)
+            if plan.statistics.prior != (1, 1):
+                bins = _COVERING_FACTORS(device, bins, rough_factors)
         tally = _ADD_TO_TALLY(device, self._take_tally(), data, bins, with_groups=plan.source.group_sizes is None)
         self._idle_tallies.put(jax.block_until_ready(tally))
         self._filtered.append(block.filtered)
 
         evidence = np.asarray(bins).ravel().astype(np.uint8)
         per_cell: Columns = {"bin": evidence, "stored": evidence >= self._lowest_bin}
-        if plan.statistics.is_plain(self._analysis):
-            factors = np.asarray(_ROUGH_FACTORS(device, data, bins, model=model, prior=plan.statistics.prior)).ravel()
+        if plan.options.prior_probability == ESTIMATE:
+            per_cell["stored"][sample_block(plan, block, evidence.reshape(bins.shape))] = True
+        if plan.options.procedure == "hierarchical":
+            self._marker_tallies.append(tally_markers(plan, block, evidence.reshape(bins.shape)).ravel())
+        if is_plain:
+            factors = np.asarray(rough_factors).ravel()
             per_cell["stored"] |= factors >= self._raise_floor(factors)
             per_cell["rough_log_bf"] = factors
 
@@ -114,10 +129,9 @@ class Screener:
             return self._idle_tallies.get_nowait()
         except queue.Empty:
             diagnoses = len(self._plan.source.diagnoses)
-            bins, scores, *groups = (
-                np.zeros(size, np.int32) for size in (BINS, diagnoses * BINS, diagnoses, diagnoses)
-            )
-            return jax.device_put(_Tally(bins, scores, groups), self._plan.statistics.device, may_alias=False)
+            sizes = diagnoses * BINS, diagnoses * BINS, EFFECT_BINS, diagnoses, diagnoses
+            bins, scores, effects, *groups = (np.zeros(size, np.int32) for size in sizes)
+            return jax.device_put(_Tally(bins, scores, effects, groups), self._plan.statistics.device, may_alias=False)
 
     def _raise_floor(self, factors: NDArray[np.float32]) -> float:
         top = self._plan.options.top
@@ -128,13 +142,16 @@ class Screener:
 
     def summary(self, cell_files: int) -> Summary:
         tallies = jax.device_get([self._idle_tallies.get() for _ in range(self._idle_tallies.qsize())])
-        evidence, scores, groups = (np.array(each, np.int64) for each in zip(*tallies, strict=True))
+        evidence, scores, effects, groups = (np.array(each, np.int64) for each in zip(*tallies, strict=True))
+        effects[:, 0] -= evidence[:, UNTESTED::BINS].sum(1)
         return Summary(
             self._lowest_bin,
             cell_files,
-            evidence.sum(0),
+            evidence.sum(0).reshape(-1, BINS),
             scores.sum(0).reshape(-1, BINS),
             groups.max(0),
             self._top_factors,
             np.sum(self._filtered, axis=0),
+            effects.sum(0),
+            np.concatenate(self._marker_tallies),
         )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gwasieve.kernels import Estimate, ExactTest, Interval
 from gwasieve.kernels.tables import Model, Table
@@ -83,7 +83,8 @@ class Method(Protocol):
 
     def estimate(self, cells: Columns) -> Estimate: ...
 
-    def interval(self, cells: Columns, alpha: float) -> Interval: ...
+    def interval(self, cells: Columns, alpha: ArrayLike) -> Interval:
+        """`alpha` is one number, or one for each cell."""
 
 
 class Source(Protocol):

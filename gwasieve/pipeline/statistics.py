@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gwasieve import kernels
 from gwasieve.kernels.tables import Model, Table, TwoByTwo, collapse, table_to_test
@@ -29,7 +29,11 @@ def p_values(neg_log10_p: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.power(10.0, -np.ascontiguousarray(neg_log10_p))
 
 
-_TEST, _ESTIMATE, _INTERVAL = (Kernel(f, x64=True) for f in (kernels.exact_test, kernels.estimate, kernels.interval))
+def _interval(cells: tuple[Table, jax.Array]) -> kernels.Interval:
+    return kernels.interval(*cells)
+
+
+_TEST, _ESTIMATE, _INTERVAL = (Kernel(f, x64=True) for f in (kernels.exact_test, kernels.estimate, _interval))
 
 
 def _crude_factor(table: Table, *, prior: tuple[float, float]) -> jax.Array:
@@ -65,8 +69,9 @@ class Unadjusted:
     def estimate(self, cells: Columns) -> kernels.Estimate:
         return _ESTIMATE.map(self.device, self._table(cells))
 
-    def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
-        return _INTERVAL.map(self.device, self._table(cells), np.float64(alpha))
+    def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
+        table = self._table(cells)
+        return _INTERVAL.map(self.device, (table, np.full(len(table[0]), alpha, np.float64)))
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,9 @@ class Statistics:
     def estimate(self, cells: Columns) -> kernels.Estimate:
         return kernels.Estimate(*self._by_analysis(cells, lambda method, some: method.estimate(some)))
 
-    def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
-        return kernels.Interval(*self._by_analysis(cells, lambda method, some: method.interval(some, alpha)))
+    def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
+        cells = cells | {"alpha": np.full(len(cells["cell"]), alpha)}
+        return kernels.Interval(*self._by_analysis(cells, lambda method, some: method.interval(some, some["alpha"])))
 
     def _by_analysis(self, cells: Columns, infer: Callable[[Method, Columns], Any]) -> NDArray[np.float64]:
         pairs = np.empty((2, len(cells["cell"])))

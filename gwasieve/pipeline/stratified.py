@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gwasieve import kernels
 from gwasieve.kernels.bayes_factor import log_uniform_evidence
@@ -43,19 +43,19 @@ class Stratified:
     def estimate(self, cells: Columns) -> kernels.Estimate:
         return _joined((_ESTIMATE(self.device, null) for null, _ in self._nulls(cells, tail=1.0)), cells)
 
-    def interval(self, cells: Columns, alpha: float) -> kernels.Interval:
-        return _joined(
-            (_INTERVAL(self.device, null, np.float64(alpha)) for null, _ in self._nulls(cells, alpha / 2)), cells
-        )
+    def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
+        alphas = _in_rows(alpha, len(cells["strata"]))
+        nulls = zip(self._nulls(cells, np.divide(alpha, 2)), alphas, strict=True)
+        return _joined((_INTERVAL(self.device, null, some) for (null, _), some in nulls), cells)
 
-    def _nulls(self, cells: Columns, tail: float) -> Iterator[tuple[TabulatedNull, tuple[Any, Any]]]:
+    def _nulls(self, cells: Columns, tail: ArrayLike) -> Iterator[tuple[TabulatedNull, tuple[Any, Any]]]:
         """For each batch: the nulls, and the numbers of cases and controls in the strata that say anything."""
         fields = cells["strata"].reshape(len(cells["strata"]), len(self.table_type._fields), -1)
-        for start in range(0, len(fields), _CELLS_AT_ONCE):
+        for start, tails in zip(range(0, len(fields), _CELLS_AT_ONCE), _in_rows(tail, len(fields)), strict=True):
             batch = np.resize(fields[start : start + _CELLS_AT_ONCE], (_CELLS_AT_ONCE, *fields.shape[1:]))
             batch[len(fields) - start :] = 0
             table = table_to_test(self.table_type(*batch.swapaxes(0, 1)), self.model)
-            windows = jax.device_get(_WINDOWS(self.device, table, np.float64(tail)))
+            windows = jax.device_get(_WINDOWS(self.device, table, tails[:, None]))
             informative, sizes = windows.below + windows.above > 0, collapse(table, "additive")
             totals = ((total * informative).sum(1, dtype=float) for total in (sizes.case_total, sizes.control_total))
             yield self._convolve(table, windows), (next(totals), next(totals))
@@ -116,6 +116,11 @@ def _tabulate(
         has_neck=np.ones(len(sums), bool),  # any stratum may have one
     )
     return TabulatedNull(log_mass, first - lowest - gain, first + 0.0, first + lengths - 1.0, outline)
+
+
+def _in_rows(values: ArrayLike, cells: int) -> NDArray[np.float64]:
+    """A row for each batch."""
+    return np.resize(np.asarray(values, np.float64), (-(-cells // _CELLS_AT_ONCE), _CELLS_AT_ONCE))
 
 
 def _joined(outcomes: Iterator[Any], cells: Columns) -> Any:

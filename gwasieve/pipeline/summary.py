@@ -20,11 +20,13 @@ def largest(values: NDArray[np.float32], count: int) -> NDArray[np.float32]:
 class Summary:
     lowest_bin: int  # every cell from this evidence bin up is a stored candidate
     cell_files: int  # written for --all
-    evidence_counts: NDArray[np.int64]  # (BINS,)
+    evidence_counts: NDArray[np.int64]  # (diagnoses, BINS)
     score_counts: NDArray[np.int64]  # (diagnoses, BINS)
     largest_groups: NDArray[np.int64]  # (2, diagnoses): of cases and of controls, where only the tables tell
     top_factors: NDArray[np.float32]  # the largest rough log Bayes factors, in plain 2×2 scans
     filtered: NDArray[np.int64]  # markers, by MARKER_FILTERS
+    effect_counts: NDArray[np.int64]  # (EFFECT_BINS,)
+    marker_tally: NDArray[np.float64]  # for the hierarchical procedure, which reads it part by part
 
     @property
     def tested(self) -> NDArray[np.int64]:
@@ -40,6 +42,8 @@ class Summary:
             np.maximum(self.largest_groups, other.largest_groups),
             largest(np.concatenate([self.top_factors, other.top_factors]), top),
             self.filtered + other.filtered,
+            self.effect_counts + other.effect_counts,
+            np.empty(0),
         )
 
     def write(self, path: Path) -> None:
@@ -56,6 +60,5 @@ class Summary:
         lowest_bin, cell_files, evidence, scores, groups, *rest = (
             numbers(row[field.name].values) for field in fields(cls)
         )
-        return cls(
-            int(lowest_bin[0]), int(cell_files[0]), evidence, scores.reshape(-1, BINS), groups.reshape(2, -1), *rest
-        )
+        evidence, scores = evidence.reshape(-1, BINS), scores.reshape(-1, BINS)
+        return cls(int(lowest_bin[0]), int(cell_files[0]), evidence, scores, groups.reshape(2, -1), *rest)

@@ -1,6 +1,5 @@
 """Plots of the strongest effects: a forest plot, markers against diagnoses, and one marker across diagnoses."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
@@ -13,8 +12,8 @@ from gwasieve.io.store import CELLS, RESULTS
 from gwasieve.report import colours
 from gwasieve.report.chart import Axis, Chart, Layer, evidence_axis
 from gwasieve.report.genome import floor_and_threshold
-from gwasieve.report.ranked import Ranked, Rows, tip
-from gwasieve.report.wording import printable
+from gwasieve.report.ranked import CORRECTED, Ranked, Rows, tip
+from gwasieve.report.wording import correction_text, printable
 
 FOREST_ROWS, GRID_MARKERS, GRID_DIAGNOSES = 20, 25, 30
 _NAMED_DIAGNOSES = 40
@@ -22,36 +21,14 @@ _ROW_HEIGHT = 22
 _NORMAL = NormalDist()
 
 
-def corrected_share(neg_log10_p: float, threshold: float) -> float:
-    """The share of a log odds ratio that is left after the winner's curse.
-
-    The p-value is read as a normal z that was reported only for passing the threshold. This is the mean that makes z
-    likeliest given that, over z.
-    """
-    if neg_log10_p > 300:
-        return 1
-    z, cut = (-_NORMAL.inv_cdf(p / 2) for p in (10**-neg_log10_p, threshold))
-
-    def expected_z(mean: float) -> float:
-        passing = sum(math.erfc((cut - side * mean) / math.sqrt(2)) for side in (1, -1)) / 2
-        return mean + (_NORMAL.pdf(cut - mean) - _NORMAL.pdf(cut + mean)) / passing
-
-    low, high = 0.0, z
-    for _ in range(30):
-        middle = (low + high) / 2
-        low, high = (middle, high) if expected_z(middle) < z else (low, middle)
-    return high / z
-
-
 def forest(ranked: Ranked, diagnosis: int | None = None) -> Chart:
     leads = ranked.leads if diagnosis is None else ranked.leads[ranked.diagnosis[ranked.leads] == diagnosis]
     rows = ranked.details(leads[:FOREST_ROWS])
-    raw, error, lower, upper = (
+    raw, error, lower, upper, corrected, least, most = (
         np.array([row[name] for row in rows], np.float64)
-        for name in ("odds_ratio", "standard_error", "fcr_lower", "fcr_upper")
+        for name in ("odds_ratio", "standard_error", "fcr_lower", "fcr_upper", *CORRECTED)
     )
-    corrected = raw ** np.array([corrected_share(row["neg_log10_p"], ranked.run["p_threshold"]) for row in rows])
-    values = np.concatenate([lower, raw, upper, [1]])
+    values = np.concatenate([lower, raw, upper, least, most, [1]])
     values = values[(values > 0) & (values < np.inf)]
     limits = (values.min() / 1.2, values.max() * 1.2)
     y, inside, spread = np.arange(len(rows)), ~np.isnan(error), np.exp(_NORMAL.inv_cdf(0.975) * error)
@@ -63,13 +40,13 @@ def forest(ranked: Ranked, diagnosis: int | None = None) -> Chart:
             "bars", (raw / spread)[inside], y[inside], colours.PALE_BLUE, "raw 95% interval", 5, (raw * spread)[inside]
         ),
         Layer("dots", raw.clip(*limits), y, colours.BLUE, "raw estimate", 7, tips=tips),
-        Layer("rings", corrected[inside], y[inside], colours.ORANGE, "corrected estimate", 11),
+        Layer("bars", least, y + 0.3, colours.ORANGE, "corrected 95% interval", 1.5, most),
+        Layer("rings", corrected, y + 0.3, colours.ORANGE, "corrected estimate", 7),
     ]
     names = [f"{printable(row['marker'], 16)} · {printable(row['diagnosis'], 16)}" for row in rows]
     note = (
         "Odds ratios of the top lead markers. Raw values ignore selection; FCR intervals allow for it. "
-        "The corrected estimate is the likeliest value given that the cell passed the threshold, by a normal "
-        "approximation. A mark at the frame is 0 or infinite."
+        f"Corrected values are {correction_text(ranked.run)}. A mark at the frame is 0 or infinite."
     )
     return Chart(_ratio_axis(limits), _rows_axis(names), layers, 70 + _ROW_HEIGHT * max(len(rows), 2), note)
 

@@ -4,11 +4,13 @@ from gwasieve.report.wording import (
     PROCEDURES,
     Record,
     adjustment_text,
+    correction_text,
     counted,
     covariates,
     joined,
     median_inflation,
     most_people,
+    prior_text,
 )
 
 _FILTERS = {
@@ -17,7 +19,13 @@ _FILTERS = {
     "max_missing": (1, "markers with a missing rate over {:g}"),
     "min_cases": (0, "diagnoses with fewer than {:,} cases"),
 }
-_SOURCES = {"bh": " (Benjamini and Hochberg 1995)", "by": " (Benjamini and Yekutieli 2001)", "bonferroni": ""}
+_SOURCES = {
+    "bh": " (Benjamini and Hochberg 1995)",
+    "by": " (Benjamini and Yekutieli 2001)",
+    "bonferroni": "",
+    "hierarchical": " (Benjamini and Bogomolov 2014)",
+    "bayes": "",
+}
 
 
 def methods_paragraph(run: Record, diagnoses: list[Record]) -> str:
@@ -75,20 +83,45 @@ def _selection(run: Record) -> list[str]:
     options = run["options"]
     procedure, level = options["procedure"], f"{options['level'] * 100:g}%"
     rate = "family-wise error rate" if procedure == "bonferroni" else "false discovery rate"
-    among = (
-        "the lead markers of loci, counting every pair tested (Brzyski et al. 2017)"
-        if options["by_locus"]
-        else "all pairs"
+    rule = (
+        f"The {PROCEDURES[procedure]} procedure{_SOURCES[procedure]} was applied {_scope(run)}, at a {rate} of {level}"
     )
-    rule = f"The {PROCEDURES[procedure]} procedure{_SOURCES[procedure]} was applied to {among}, at a {rate} of {level}"
+    sentences = []
+    if procedure == "bayes" or options["prior_probability"] == "estimate":
+        sentences.append(
+            "Local false discovery rates follow from the Bayes factors and a prior probability of association of "
+            f"{prior_text(run)}."
+        )
     if not run["discoveries"]:
-        return [f"{rule}, and selected none."]
-    whose = "the lead markers'" if options["by_locus"] else "their"
+        return [*sentences, f"{rule}, and selected none."]
+    threshold, at, whose = "", "a level set by each diagnosis's number of selections", "their"
+    if procedure == "hierarchical":
+        at, whose = "a level set by the numbers of markers and of the marker's pairs selected", "the markers' average"
+    elif procedure == "bayes":
+        threshold = f", with log10 BF ≥ {run['log10_bf_threshold']:.3g}"
+        at = f"level 1 − {options['level'] * run['discoveries'] / run['cells_tested']:.3g}"
+    elif run["p_threshold"]:
+        threshold, at = f", with p ≤ {run['p_threshold']:.3g}", f"level 1 − {run['p_threshold']:.3g}"
+    whose = "the lead markers'" if options["by_locus"] else whose
+    within = " in each diagnosis" * (options["family"] == "diagnosis")
     return [
-        f"{rule}, and selected {counted(run['discoveries'], 'pair')}, with p ≤ {run['p_threshold']:.3g}.",
-        f"Odds ratios are conditional estimates. Intervals invert the test at level 1 − {run['p_threshold']:.3g}, "
-        f"which holds {whose} false coverage rate at {level} (Benjamini and Yekutieli 2005).",
+        *sentences,
+        f"{rule}, and selected {counted(run['discoveries'], 'pair')}{threshold}.",
+        f"Odds ratios are conditional estimates. Intervals invert the test at {at}, which holds {whose} false "
+        f"coverage rate at {level}{within} (Benjamini and Yekutieli 2005).",
+        f"Odds ratios corrected for the winner's curse are {correction_text(run)}, taking each log odds ratio as "
+        "normal (Yekutieli 2016).",
     ]
+
+
+def _scope(run: Record) -> str:
+    options = run["options"]
+    if options["procedure"] == "hierarchical":
+        return "to the markers' Simes p-values and then to the pairs of each selected marker"
+    apart = " in each diagnosis separately" * (options["family"] == "diagnosis")
+    if options["by_locus"]:
+        return f"to the lead markers of loci{apart}, counting every pair tested (Brzyski et al. 2017)"
+    return f"to all pairs{apart}"
 
 
 def _loci(run: Record) -> list[str]:

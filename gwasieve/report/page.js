@@ -2,7 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const records = (rows, fields) => rows.map((row) => Object.fromEntries(fields.split(" ").map((field, at) => [field, row[at]])));
-const cells = records(data.cells, "rank index marker diagnosis lead allele chromosome position markers factor evidence ratio lower upper");
+const cells = records(data.cells, "rank index marker diagnosis lead allele chromosome position markers factor evidence ratio lower upper corrected least most");
 const diagnoses = records(data.diagnoses, "index name cases controls cells discoveries loci inflation skipped");
 
 const ratioText = (value) => (+value === Infinity ? "∞" : String(+value.toPrecision(3)));
@@ -26,6 +26,7 @@ const CELL_COLUMNS = [
   { name: "p", value: (row) => -row.evidence, text: pText },
   { name: "Odds ratio", value: (row) => +row.ratio, text: (row) => ratioText(row.ratio) },
   field("FCR interval", "lower", { text: (row) => `${ratioText(row.lower)} to ${ratioText(row.upper)}` }),
+  field("Corrected (95%)", "corrected", { text: (row) => `${ratioText(row.corrected)} (${ratioText(row.least)} to ${ratioText(row.most)})` }),
 ];
 const COLUMNS = {
   loci: [...CELL_COLUMNS, field("Markers in locus", "markers")],

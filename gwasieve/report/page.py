@@ -18,7 +18,7 @@ from gwasieve.io.store import LOCI, REPORT
 from gwasieve.report import effects, genome, wording
 from gwasieve.report.chart import LINEAR_UP_TO
 from gwasieve.report.methods import methods_paragraph
-from gwasieve.report.ranked import Ranked, Rows
+from gwasieve.report.ranked import CORRECTED, Ranked, Rows
 from gwasieve.report.wording import Record, printable
 from gwasieve.results import Results
 
@@ -124,7 +124,7 @@ def _table_rows(ranked: Ranked, listed: Rows) -> list[list[Any]]:
             sizes[at].item(),
             round(row["log10_bf"], 2),
             round(row["neg_log10_p"], 5),
-            *(_ratio(row[name]) for name in ("odds_ratio", "fcr_lower", "fcr_upper")),
+            *(_ratio(row[name]) for name in ("odds_ratio", "fcr_lower", "fcr_upper", *CORRECTED)),
         ]
         for at, row in zip(rows, ranked.details(rows), strict=True)
     ]

@@ -16,10 +16,12 @@ from gwasieve.results import Results
 
 Rows = NDArray[np.int64]
 
+CORRECTED = ("corrected_odds_ratio", "corrected_lower", "corrected_upper")
 _FOR_ALL = ["marker_index", "diagnosis", "neg_log10_p", "discovery", "lead_marker_index", "chromosome", "position"]
 _DETAILS = [
     *("rank", "marker", "chromosome", "position", "effect_allele", "diagnosis", "log10_bf", "neg_log10_p"),
     *("odds_ratio", "standard_error", "fcr_lower", "fcr_upper", "lead_marker"),
+    *CORRECTED,
 ]
 
 
@@ -38,7 +40,8 @@ class Ranked:
     @cached_property
     def complete(self) -> Rows:
         """The rows that are known to be the scan's smallest p-values, in order. Others were kept for their factor."""
-        return np.argsort(-self.neg_log10_p)[: max(self.run["discoveries"], self.run["options"]["top"])]
+        by_p = self.run["discoveries"] if self.run["p_threshold"] else 0
+        return np.argsort(-self.neg_log10_p)[: max(by_p, self.run["options"]["top"])]
 
     @property
     def floor(self) -> float:

@@ -8,7 +8,20 @@ from gwasieve.results import Results
 
 Record = dict[str, Any]  # run.json, or a row of a table
 
-PROCEDURES = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli", "bonferroni": "Bonferroni"}
+PROCEDURES = {
+    "bh": "Benjamini-Hochberg",
+    "by": "Benjamini-Yekutieli",
+    "bonferroni": "Bonferroni",
+    "hierarchical": "Benjamini-Bogomolov",
+    "bayes": "Bayesian FDR",
+}
+_CORRECTIONS = {
+    "empirical-bayes": "posterior means and 95% credible intervals under a prior fitted to all tested pairs",
+    "file-drawer": "posterior means and 95% credible intervals given selection, under a prior for real effects "
+    "fitted to all tested pairs",
+    "flat": "posterior means and 95% credible intervals given selection, under a flat prior",
+    "conditional": "median-unbiased estimates and 95% confidence intervals given selection",
+}
 _TOP_ROWS = 10
 _LONGEST_NAME = 60
 _HIGH_INFLATION = 1.2
@@ -70,7 +83,19 @@ def test_text(run: Record) -> str:
 def selection_text(run: Record) -> str:
     options = run["options"]
     rule = f"{PROCEDURES[options['procedure']]} at {options['level']:g}{' by locus' * options['by_locus']}"
-    return f"{rule}: p up to {run['p_threshold']:.3g}" if run["discoveries"] else rule
+    rule += " in each diagnosis" * (options["family"] == "diagnosis")
+    if run.get("log10_bf_threshold") is not None:
+        return f"{rule}: log10 BF from {run['log10_bf_threshold']:.2f}"
+    return f"{rule}: p up to {run['p_threshold']:.3g}" if run["p_threshold"] else rule
+
+
+def prior_text(run: Record) -> str:
+    source = ", estimated from the scan" * (run["options"]["prior_probability"] == "estimate")
+    return f"{run['prior_probability']:.3g}{source}"
+
+
+def correction_text(run: Record) -> str:
+    return _CORRECTIONS[run["options"]["correction"]]
 
 
 def skipped(run: Record) -> list[tuple[str, int, str]]:
@@ -109,11 +134,13 @@ def top_rows(results: Results) -> list[list[str]]:
     """Headings, then the first loci or, if there are none, the first cells."""
     found = results.discoveries > 0
     headings = ["rank", "lead marker" if found else "marker", "diagnosis", "log10 BF", "p", "odds ratio"]
-    table = [[*headings, *["FCR interval", "markers"] * found]]
+    table = [[*headings, *["FCR interval", "corrected", "markers"] * found]]
     for row in (results.loci if found else results.to_arrow)(_TOP_ROWS).to_pylist():
         marker = f"{row['lead_marker' if found else 'marker']} {row['effect_allele'] or '':.8}".strip()
         names = (printable(name, _LONGEST_NAME) for name in (marker, row["diagnosis"]))
         numbers = [f"{row['log10_bf']:.2f}", p_text(row["neg_log10_p"]), f"{row['odds_ratio']:.3g}"]
-        locus = [f"{row['fcr_lower']:.3g} to {row['fcr_upper']:.3g}", f"{row['markers']:,}"] if found else []
-        table.append([str(row["rank"]), *names, *numbers, *locus])
+        if found:
+            interval = f"{row['fcr_lower']:.3g} to {row['fcr_upper']:.3g}"
+            numbers += [interval, f"{row['corrected_odds_ratio']:.3g}", f"{row['markers']:,}"]
+        table.append([str(row["rank"]), *names, *numbers])
     return table

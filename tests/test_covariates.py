@@ -51,7 +51,7 @@ def test_covariates_that_mark_strata_are_exact_and_the_saddlepoint_is_close(monk
     def always_a_design(included, stratum, matrix):
         return Adjustment(included, np.packbits([included], axis=1, bitorder="little"), sm.add_constant(matrix))
 
-    monkeypatch.setattr("gwasieve.pipeline.genotype_source.make_adjustment", always_a_design)
+    monkeypatch.setattr("gwasieve.pipeline.comparison.make_adjustment", always_a_design)
     close = every_cell(genotypes, status, groups).loc[exact.index]
     away_from_one = exact.neg_log10_p > 0.2
     assert_allclose(close.neg_log10_p[away_from_one], exact.neg_log10_p[away_from_one], atol=0.05)

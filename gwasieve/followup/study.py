@@ -1,6 +1,5 @@
 """A finished scan's genotypes and diagnoses, opened again, with the scan's own adjustment."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,18 +13,15 @@ import gwasieve
 from gwasieve.errors import InputError
 from gwasieve.export.rescan import original_inputs
 from gwasieve.io.arrays import to_mask
-from gwasieve.io.cohort import MALE
-from gwasieve.io.fingerprints import contents_of, digest
 from gwasieve.io.genotypes import Inheritance
 from gwasieve.io.regions import in_regions, parse_regions
 from gwasieve.io.store import PARTS, PCS
 from gwasieve.io.table import listing
-from gwasieve.pipeline.adjustment import MOST_COVARIATES, Adjustment, make_adjustment
-from gwasieve.pipeline.components import principal_components
+from gwasieve.pipeline.adjustment import MOST_COVARIATES, Adjustment
+from gwasieve.pipeline.comparison import Comparison
 from gwasieve.pipeline.devices import choose_device
-from gwasieve.pipeline.genotype_source import _sex_of
 from gwasieve.pipeline.inputs import Cohort
-from gwasieve.pipeline.panel import MISSING, Panel
+from gwasieve.pipeline.panel import MISSING
 from gwasieve.report.wording import adjustment_text
 from gwasieve.results import Results
 
@@ -58,8 +54,9 @@ class Study:
             raise InputError(f"{needs}. {cause}") from error
         if not isinstance(cohort, Cohort):
             raise InputError(f"{needs}, but that scan was of counts. For one cell's counts, use gwasieve table.")
-        self._cohort, self._sex, self.device = cohort, _sex_of(cohort), choose_device("auto")
-        self.panel = Panel(cohort.files, self._sex == MALE)
+        self._cohort, self.device = cohort, choose_device("auto")
+        self._comparison = Comparison(cohort, self.options.pcs, self.results.path / PARTS / PCS, self.device, 1)
+        self.panel = self._comparison.panel
 
     def groups(self, names: Sequence[str] | None, most: int) -> Groups:
         """Of the named diagnoses, or of all."""
@@ -118,25 +115,7 @@ class Study:
 
     def adjustment(self, markers: Sequence[int]) -> Adjustment:
         """As in the scan: its strata, covariates and components, and sex if a marker is on X or Y."""
-        cohort, given = self._cohort, self._cohort.covariates
-        stratum = given.stratum if given else np.zeros(len(cohort.kept), np.int32)
-        matrix = given.matrix if given else np.empty((len(cohort.kept), 0))
-        included = cohort.kept & (stratum >= 0) & ~np.isnan(matrix).any(1)
-        if count := self.options.pcs:
-            genotypes = contents_of([each for file in cohort.files for each in file.fingerprints])
-            key = digest([json.dumps([genotypes, count], sort_keys=True).encode(), np.packbits(cohort.kept)])
-            path = self.results.path / PARTS / PCS / f"{key}.arrow"
-            matrix = np.column_stack(
-                [matrix, principal_components(self.panel, cohort.kept, count, path, self.device, 1)]
-            )
-        if not self.is_sex_linked(markers):
-            return make_adjustment(included, stratum, matrix)
-        included, is_male = included & (self._sex > 0), self._sex == MALE
-        if not included.any():
-            raise InputError("A marker is on X or Y, and nobody's sex is known. Choose markers on other chromosomes.")
-        if matrix.size:
-            return make_adjustment(included, stratum, np.column_stack([matrix, is_male]))
-        return make_adjustment(included, 2 * stratum + is_male, matrix)
+        return self._comparison.adjustment(by_sex=self.is_sex_linked(markers))
 
     def design(self, markers: Sequence[int]) -> NDArray[np.float64]:
         """The adjustment as the columns of a regression, intercept first. Those who are left out have zeros."""

@@ -29,10 +29,16 @@ class Inheritance(IntEnum):
     AUTOSOMAL = 0  # with unplaced markers
     X = 1
     Y = 2
-    OTHER = 3  # pseudoautosomal or mitochondrial: tested like an autosome, but no guide to ancestry
+    PSEUDOAUTOSOMAL = 3  # tested like an autosome, as the next is, but no guide to ancestry
+    MITOCHONDRIAL = 4
 
 
-_CHROMOSOMES = {Inheritance.X: "X|23", Inheritance.Y: "Y|24", Inheritance.OTHER: "XY|25|PAR[12]|MT?|26"}
+_CHROMOSOMES = {
+    Inheritance.X: "X|23",
+    Inheritance.Y: "Y|24",
+    Inheritance.PSEUDOAUTOSOMAL: "XY|25|PAR[12]",
+    Inheritance.MITOCHONDRIAL: "MT?|26",
+}
 
 
 def inheritance_of(chromosomes: pa.Array) -> NDArray[np.uint8]:

@@ -12,11 +12,18 @@ import numpy as np
 from jax import Array
 
 from gwasieve.kernels.screen import UNTESTED, bins_of, is_testable
-from gwasieve.kernels.special import divergence
+from gwasieve.kernels.special import divergence, reciprocal
 from gwasieve.kernels.tables import GenotypeCounts, Model, table_to_test
 
 SCORES: dict[str, tuple[int, int, int]] = {"additive": (0, 1, 2), "dominant": (0, 1, 1), "recessive": (0, 0, 1)}
-MARGIN = 1.0  # a cell gets the full test if its z here is within this of the threshold's
+
+
+def margin(samples: int) -> float:
+    """A cell gets the full test if its z here is within this of the threshold's.
+
+    In a small cohort the projections are rougher, and the full test is cheap.
+    """
+    return float(np.interp(np.log10(samples), (3, 4), (2, 1)))
 
 
 class Projections(NamedTuple):
@@ -27,6 +34,7 @@ class Projections(NamedTuple):
     group_sizes: Any  # (2, diagnoses): cases, and cases with controls
     risk: Any  # (diagnoses, columns + 1): μ on the columns, and on being a case or control
     weight: Any  # the same for μ(1 − μ)
+    risk_range: Any  # (2, diagnoses): low and high values of μ among those who carry the information
     information: Any  # (diagnoses, pairs): the upper triangle of XᵀWX, doubled off the diagonal
 
 
@@ -61,9 +69,16 @@ def screen_scores(table: GenotypeCounts, digit_counts: Array, projections: Proje
     explained = product(projections.information, sums[0][left] * sums[0][right])
     score = total(cases, projections.group_sizes[0], 1) - projected(projections.risk, 1)
     variance = jnp.maximum(projected(projections.weight, 2) - explained, 1e-3)
-    # The deviance of a Poisson count with this variance and skew. A plain z would be far too large for rare markers.
-    jump = jnp.maximum(1 - mean, 0.01)
-    expected = variance / jump**2
-    excess = jnp.maximum(score / jump, -expected)
-    deviance = 2 * divergence(jnp.maximum(expected + excess, 1e-12), expected, excess).half_deviance
+    # A plain z would be far too large for a rare marker and a rare diagnosis. So take the deviance of a binomial count
+    # with this variance, skewed no more than the score can be in its direction.
+    jump = jnp.maximum(1 - 2 * mean, 0.01)
+    low, high = projections.risk_range[:, :, None]
+    chance = jnp.where(score > 0, high, 1 - low)
+    successes, failures = variance * reciprocal(jump**2 * (1 - chance)), variance * reciprocal(jump**2 * chance)
+    excess = jnp.minimum(jnp.abs(score) / jump, failures)
+    half_deviance = (
+        divergence(successes + excess, successes, excess).half_deviance
+        + divergence(jnp.maximum(failures - excess, 1e-12), failures, -excess).half_deviance
+    )
+    deviance = 2 * half_deviance * jnp.maximum(jnp.abs(score) / (jump * failures), 1) ** 2  # beyond the count's range
     return jnp.where(is_testable(table_to_test(table, model)), bins_of(deviance, score, variance), UNTESTED)

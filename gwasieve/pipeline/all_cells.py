@@ -62,8 +62,9 @@ class CellWriter:
 
         def row_group(rows: NDArray[np.intp]) -> pa.Table:
             cells = {name: column[rows] for name, column in columns.items()}
-            evidence = {name: from_numpy(values) for name, values in plan.statistics.evidence(cells)._asdict().items()}
-            computed = evidence | count_columns(plan, cells) | estimate_columns(plan.statistics.estimate(cells))
+            evidence, estimate = plan.statistics.evidence_and_estimate(cells)
+            computed = {name: from_numpy(values) for name, values in evidence._asdict().items()}
+            computed |= count_columns(plan, cells) | estimate_columns(estimate)
             self._advance(len(rows))
             return assemble(identity.take(from_numpy(rows)), computed, CELL_STATISTICS)
 

@@ -1,5 +1,6 @@
 """Join genotypes with the people's diagnoses and covariates, and choose the samples and markers."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.cohort import Diagnoses, Samples
+from gwasieve.io.cohort import Diagnoses
 from gwasieve.io.covariates import Covariates, read_covariates
 from gwasieve.io.events import EventOptions, read_events
 from gwasieve.io.exclusive import read_exclusive
 from gwasieve.io.fingerprints import digest
-from gwasieve.io.genotypes import Genotypes
+from gwasieve.io.genotypes import Genotypes, Inheritance
 from gwasieve.io.matching import same_samples
 from gwasieve.io.people import is_bare
 from gwasieve.io.phenotypes import diagnoses_from_columns, diagnoses_from_fam, read_phenotypes
@@ -36,7 +37,7 @@ class Cohort:
     skipped_samples: dict[str, int]  # by reason
     chosen_markers: list[NDArray[np.bool_]]  # a mask a file
     skipped_markers: dict[str, int]
-    sex: NDArray[np.uint8] | None  # the genotypes' own record
+    sex: NDArray[np.uint8]  # MALE, FEMALE or 0
     covariates: Covariates | None
     in_memory: Any = None  # the genotypes as they were given, if they are no files
 
@@ -52,9 +53,10 @@ def make_cohort(files: list[Genotypes], paths: list[Path], markers: MarkerFilter
 
     def parse() -> People:
         covariates = _read_covariates(first, options, by_position)
-        return _read_diagnoses(first, options, by_position, covariates), covariates
+        return _read_diagnoses(files, options, by_position, covariates), covariates
 
     diagnoses, covariates = shared_people(first, options, parse)
+    sex = _read_sex(files, options, by_position, covariates)
     check_diagnosis_count(len(diagnoses.names))
     if skipped_samples:
         _leave_out(diagnoses, kept, skipped_samples)
@@ -67,6 +69,8 @@ def make_cohort(files: list[Genotypes], paths: list[Path], markers: MarkerFilter
     if covariates:
         labels = covariates.names, covariates.strata_names, covariates.sex_is_male_known
         fingerprints.append({"covariates": _digest(labels, covariates.matrix, covariates.stratum, covariates.sex)})
+    if sex.any():
+        fingerprints.append({"sex": _digest(None, sex)})
     if skipped_samples:
         fingerprints.append({"kept_samples": _digest(skipped_samples, kept)})
     if skipped_markers:
@@ -80,7 +84,7 @@ def make_cohort(files: list[Genotypes], paths: list[Path], markers: MarkerFilter
         skipped_samples,
         chosen_markers,
         skipped_markers,
-        first.samples.sex,
+        sex,
         covariates,
     )
 
@@ -98,6 +102,11 @@ def _leave_out(diagnoses: Diagnoses, kept: NDArray[np.bool_], skipped: dict[str,
         raise nothing_left("sample with a known diagnosis", skipped)
 
 
+def _is_same_table(first: Any, second: Any) -> bool:
+    are_paths = isinstance(first, str | os.PathLike) and isinstance(second, str | os.PathLike)
+    return Path(first).resolve() == Path(second).resolve() if are_paths else first is second
+
+
 def _read_covariates(genotypes: Genotypes, options: ScanOptions, by_position: bool) -> Covariates | None:
     if not given(options, *COVARIATE_OPTIONS):
         return None
@@ -105,6 +114,11 @@ def _read_covariates(genotypes: Genotypes, options: ScanOptions, by_position: bo
     # A list holds tables, unless it is itself one: numbers, or rows of them.
     if not isinstance(tables, list | tuple) or any(is_bare(each) and not np.ndim(each) > 1 for each in tables[:1]):
         tables = [tables]
+    if not options.covariate_columns and any(_is_same_table(table, options.phenotypes) for table in tables):
+        raise InputError(
+            "--phenotypes and --covariates are the same table, whose diagnoses would become covariates. "
+            "Name the covariates with --covariate-columns."
+        )
     return read_covariates(
         tables,
         options.phenotypes,
@@ -116,12 +130,44 @@ def _read_covariates(genotypes: Genotypes, options: ScanOptions, by_position: bo
     )
 
 
+def _read_sex(
+    files: list[Genotypes], options: ScanOptions, by_position: bool, covariates: Covariates | None
+) -> NDArray[np.uint8]:
+    """The tables' word, where they say who is male, and otherwise the genotypes' own record."""
+    samples = files[0].samples
+    own = np.zeros(len(samples), np.uint8)
+    for file in reversed(files):
+        if file.samples.sex is not None:
+            order = same_samples(samples, file.samples)
+            at = slice(None) if order is None else order
+            own[at] = np.where(file.samples.sex, file.samples.sex, own[at])
+    is_needed = any(np.isin(file.inheritance, (Inheritance.X, Inheritance.Y)).any() for file in files)
+    if covariates is None and is_needed and options.phenotypes is not None:
+        covariates = read_covariates(
+            [],
+            options.phenotypes,
+            samples,
+            by_position=by_position,
+            columns=None,
+            strata=None,
+            id_column=options.id_column,
+        )
+    if covariates is None or covariates.sex is None or not covariates.sex_is_male_known:
+        return own
+    if is_needed and (disputed := np.count_nonzero((own > 0) & (covariates.sex > 0) & (own != covariates.sex))):
+        logging.getLogger(__name__).warning(
+            f"The tables and {samples.origin} disagree on the sex of {disputed:,} samples. The tables' word is taken."
+        )
+    return np.where(covariates.sex, covariates.sex, own)
+
+
 def _read_diagnoses(
-    genotypes: Genotypes, options: ScanOptions, by_position: bool, covariates: Covariates | None
+    files: list[Genotypes], options: ScanOptions, by_position: bool, covariates: Covariates | None
 ) -> Diagnoses:
-    samples, phenotypes = genotypes.samples, options.phenotypes
+    genotypes, samples, phenotypes = files[0], files[0].samples, options.phenotypes
     if options.events is not None:
-        return read_events(options.events, samples, _event_options(samples, options, covariates))
+        sex = _read_sex(files, options, by_position, covariates)
+        return read_events(options.events, samples, _event_options(options, sex))
     if options.diagnosis_column is not None and options.control is not None:
         return read_exclusive(
             phenotypes,
@@ -143,10 +189,7 @@ def _read_diagnoses(
     return read_phenotypes(phenotypes, samples, id_column=options.id_column, **choice)
 
 
-def _event_options(samples: Samples, options: ScanOptions, covariates: Covariates | None) -> EventOptions:
-    sex = covariates.sex if covariates and covariates.sex_is_male_known else None
-    if sex is not None and samples.sex is not None:
-        sex = np.where(sex == 0, samples.sex, sex)
+def _event_options(options: ScanOptions, sex: NDArray[np.uint8]) -> EventOptions:
     return EventOptions(
         code_map=options.code_map,
         rollup=options.rollup,
@@ -155,5 +198,5 @@ def _event_options(samples: Samples, options: ScanOptions, covariates: Covariate
         min_code_count=options.min_code_count,
         diagnoses=options.diagnoses,
         id_column=options.id_column,
-        sex=sex,
+        sex=sex if sex.any() else None,
     )

@@ -101,7 +101,8 @@ class Kernel:
                     return deserialize_and_load(code, inputs, outputs, device.client, [device])
         options = _CPU_OPTIONS if device.platform == "cpu" else None
         executable = self.lower(device, *arguments, **static).compile(options)
-        if path:
+        # What comes from JAX's own cache would be stored without its machine code.
+        if path and not jax.config.values["jax_compilation_cache_dir"]:
             with suppress(Exception):  # a full disk, or a back end that cannot serialise, only costs time
                 stored = pickle.dumps(serialize(executable))
                 path.parent.mkdir(parents=True, exist_ok=True)

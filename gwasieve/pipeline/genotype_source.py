@@ -1,6 +1,5 @@
 """Blocks of cells from genotypes and diagnoses."""
 
-import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -14,23 +13,20 @@ from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import empty_table, from_numpy, strings
-from gwasieve.io.cohort import MALE
-from gwasieve.io.fingerprints import contents_of, digest
 from gwasieve.io.genotypes import MARKER_SCHEMA, Inheritance
 from gwasieve.io.store import PCS, Store
 from gwasieve.kernels.tables import GenotypeCounts, Table
-from gwasieve.pipeline.adjustment import make_adjustment
 from gwasieve.pipeline.analysis import Analysis
 from gwasieve.pipeline.cohort import Cohort
-from gwasieve.pipeline.components import principal_components
+from gwasieve.pipeline.comparison import Comparison
+from gwasieve.pipeline.filters import nothing_left
 from gwasieve.pipeline.options import ScanOptions
-from gwasieve.pipeline.panel import Panel
 from gwasieve.pipeline.source import Block, GroupSizes, Span
 
 BLOCK_CELLS = 1 << 19
 BLOCK_BYTES = 1 << 23  # of packed genotypes
 NARROWEST = 512  # markers: the CPU counter's tile
-_ORDINARY, _BY_SEX = 0, 1  # the analyses: markers on X and Y get one that also adjusts for sex
+_BY_SEX = 1  # the second analysis, for markers on X and Y, which also adjusts for sex
 
 
 class GenotypeSource:
@@ -38,26 +34,15 @@ class GenotypeSource:
     identity = pa.schema([("marker_index", pa.int64()), *MARKER_SCHEMA, ("diagnosis", pa.string())])
 
     def __init__(self, cohort: Cohort, options: ScanOptions, store: Store, device: jax.Device, threads: int) -> None:
-        self._options, self._cohort, sex = options, cohort, _sex_of(cohort)
-        self._panel, self._is_male = Panel(cohort.files, sex == MALE), sex == MALE
+        self._options, self._cohort = options, cohort
+        comparison = Comparison(cohort, options.pcs, store.parts.parent / PCS, device, threads, store.once)
+        self._panel, self._is_male = comparison.panel, comparison.is_male
         self.diagnoses = strings(cohort.diagnoses.names)
         self.skipped_samples, self.skipped_markers = dict(cohort.skipped_samples), dict(cohort.skipped_markers)
         self.skipped_cells: dict[str, int] = {}
-        included, stratum, matrix = self._comparison(store, device, threads)
-        groups = self._choose_diagnoses(included)
-
-        sex_linked = sum(int(self._markers(file, _BY_SEX).sum()) for file in range(len(cohort.files)))
-        adjustments = [make_adjustment(included, stratum, matrix)]
-        if sex_linked and sex[included].any():
-            # Sex joins the strata if there are no covariates, and otherwise the covariates.
-            with_sex = (
-                (2 * stratum + self._is_male, matrix)
-                if adjustments[0].design is None and not matrix.size
-                else (stratum, np.column_stack([matrix, self._is_male]))
-            )
-            adjustments.append(make_adjustment(included & (sex > 0), *with_sex))
-        elif sex_linked:
-            self.skipped_markers["on chromosome X or Y, and nobody's sex is known"] = sex_linked
+        groups = self._choose_diagnoses(comparison.included)
+        self._kinds = self._choose_chromosomes(comparison)
+        adjustments = [comparison.adjustment(by_sex=analysis == _BY_SEX) for analysis in range(len(self._kinds))]
         model: Any = options.model
         self._analyses: list[Analysis] = []
         for index, adjustment in enumerate(adjustments):
@@ -80,26 +65,31 @@ class GenotypeSource:
         self._width = max(NARROWEST, 1 << max(widest, 1).bit_length() - 1)
         self.block_bytes = self._width * (self._panel.row_bytes + 20 * sets + 64 * len(self.diagnoses))
         self._local = threading.local()
-        self.spans = list(self._spans()) or [Span(0, 0, 1, cells=0, blocks=1)]
+        self.spans = list(self._spans())
 
-    def _comparison(self, store: Store, device: jax.Device, threads: int) -> tuple[NDArray[np.bool_], Any, Any]:
-        """Who is included, and everyone's stratum and covariates."""
-        cohort, given = self._cohort, self._cohort.covariates
-        stratum = given.stratum if given else np.zeros(len(cohort.kept), np.int32)
-        matrix = given.matrix if given else np.empty((len(cohort.kept), 0))
-        included = cohort.kept & (stratum >= 0) & ~np.isnan(matrix).any(1)
-        if not included.any():
-            raise InputError("Every sample lacks a covariate or a stratum. Choose fewer columns, or fill them in.")
-        if lacking := int(cohort.kept.sum() - included.sum()):
+    def _choose_chromosomes(self, comparison: Comparison) -> list[list[Inheritance]]:
+        """The kinds of marker for each analysis. What is left out is recorded."""
+        chosen = zip(self._cohort.files, self._cohort.chosen_markers, strict=True)
+        counts = np.sum([np.bincount(file.inheritance[mask], minlength=len(Inheritance)) for file, mask in chosen], 0)
+        sex_linked, left_out, reason = [Inheritance.X, Inheritance.Y], [], ""
+        if self._options.model == "allelic":
+            left_out = [*sex_linked, Inheritance.MITOCHONDRIAL]
+            reason = "on X, Y or MT, where --model allelic would count one allele as two; use additive"
+        elif not comparison.of_known_sex.any():
+            left_out = sex_linked
+            reason = "on X or Y, and nobody's sex is known; give a sex column of M and F, or 1 and 2"
+        if skipped := int(counts[left_out].sum()):
+            self.skipped_markers[reason] = skipped
+        if skipped == counts.sum():
+            raise nothing_left("marker", self.skipped_markers)
+        if lacking := int(self._cohort.kept.sum() - comparison.included.sum()):
             self.skipped_samples["a covariate or stratum is missing"] = lacking
-        if count := self._options.pcs:
-            genotypes = contents_of([each for file in cohort.files for each in file.fingerprints])
-            key = digest([json.dumps([genotypes, count], sort_keys=True).encode(), np.packbits(cohort.kept)])
-            path = store.parts.parent / PCS / f"{key}.arrow"
-            with store.once(path):
-                components = principal_components(self._panel, cohort.kept, count, path, device, threads)
-            matrix = np.column_stack([matrix, components])
-        return included, stratum, matrix
+        ordinary = [kind for kind in Inheritance if kind not in (*sex_linked, *left_out)]
+        if left_out or not counts[sex_linked].any():
+            return [ordinary]
+        if lacking := int(comparison.included.sum() - comparison.of_known_sex.sum()):
+            self.skipped_samples["on X and Y only: sex is unknown"] = lacking
+        return [ordinary, sex_linked]
 
     def _choose_diagnoses(self, included: NDArray[np.bool_]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         everyone, least = np.packbits(included, bitorder="little"), self._options.min_cases
@@ -127,9 +117,8 @@ class GenotypeSource:
         return {name: value for name, value in (facts | {"sex_on_x": len(self._analyses) > 1}).items() if value}
 
     def _markers(self, file: int, analysis: int, stretch: slice = slice(None)) -> NDArray[np.bool_]:
-        kinds = self._cohort.files[file].inheritance[stretch]
-        is_sex_linked = (kinds == Inheritance.X) | (kinds == Inheritance.Y)
-        return self._cohort.chosen_markers[file][stretch] & (is_sex_linked == (analysis == _BY_SEX))
+        belongs = np.isin(list(Inheritance), self._kinds[analysis])
+        return self._cohort.chosen_markers[file][stretch] & belongs[self._cohort.files[file].inheritance[stretch]]
 
     def _spans(self) -> Iterator[Span]:
         for analysis in range(len(self._analyses)):
@@ -185,11 +174,3 @@ class GenotypeSource:
             self.diagnoses.take(from_numpy(diagnosis)),
         ]
         return pa.Table.from_arrays(columns, schema=self.identity)
-
-
-def _sex_of(cohort: Cohort) -> NDArray[np.uint8]:
-    """The tables' word, where they say who is male, and otherwise the genotypes' own record."""
-    given, own = cohort.covariates, np.zeros(len(cohort.kept), np.uint8) if cohort.sex is None else cohort.sex
-    return (
-        np.where(given.sex > 0, given.sex, own) if given and given.sex is not None and given.sex_is_male_known else own
-    )

@@ -90,11 +90,15 @@ def project(
     rounded = [_Rounded.of(column, included) for column in design.T[1:]]
     basis, triangle = np.linalg.qr(np.column_stack([included, *(each.column for each in rounded)]))
 
+    risk_range = np.empty((2, len(cases)))
+
     def loadings(diagnosis: int) -> list[tuple[Floats, _Rounded | None]]:
         """For μ and then μ(1 − μ). Where the columns fit μ badly, what they miss becomes a column of its own."""
         observed = np.unpackbits(cases[diagnosis] | controls[diagnosis], count=len(design), bitorder="little") * 1.0
         risk = observed / (1 + np.exp(-np.clip(design @ models.coefficients[diagnosis], -50, 50)))
         targets = np.stack([risk, risk * (1 - risk), observed])
+        mean, square = (targets[1] @ power / (targets[1].sum() + 1e-300) for power in (risk, risk * risk))
+        risk_range[:, diagnosis] = np.clip(mean + np.sqrt(abs(square - mean**2)) * np.array([-2, 2]), 1e-4, 1 - 1e-4)
         along = targets @ basis
         spare = observed.sum() - along[2] @ along[2]
         slopes = (targets[:2].sum(1) - along[:2] @ along[2]) / spare if spare > 1e-4 else np.zeros(2)
@@ -124,6 +128,6 @@ def project(
     information = to_design.T @ models.information.reshape(-1, width, width) @ to_design
     left, right = np.triu_indices(width)
     sizes = [np.bitwise_count(rows).sum(1) for rows in (digits, cases, cases | controls)]
-    fields = (sizes[0], columns, sizes[1:], risk_and_weight[0::2], risk_and_weight[1::2])
+    fields = (sizes[0], columns, sizes[1:], risk_and_weight[0::2], risk_and_weight[1::2], risk_range)
     pairs = information[:, left, right] * np.where(left == right, 1, 2)
     return digits, Projections(*(np.asarray(field, np.float32) for field in (*fields, pairs)))

@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import as_text, from_numpy, numbers, strings
+from gwasieve.io.arrays import as_text, cell_text, from_numpy, numbers, strings, to_mask
 from gwasieve.io.cell_index import CellIndex, NameRun
 from gwasieve.io.counts import NAME_COLUMNS
 from gwasieve.io.piece import Piece
+from gwasieve.io.regions import plain_chromosome
 from gwasieve.io.whole_numbers import LARGEST_COUNT
 from gwasieve.kernels.screen import screen_strata
 from gwasieve.kernels.tables import Model, TwoByTwo, table_to_test
@@ -36,7 +37,12 @@ from gwasieve.pipeline.stratified import Stratified
 
 ROWS_IN_BUCKET = 1 << 20
 TABLES_IN_BLOCK = 1 << 17
-_LABELS = ("stratum", "effect_allele", "other_allele")
+_ALLELES = ("effect_allele", "other_allele")
+_LABELS: dict[str, Callable[[str], str]] = {
+    "stratum": str,
+    "chromosome": plain_chromosome,
+    **dict.fromkeys(_ALLELES, str.upper),
+}
 _UNKNOWN = 0  # the number of the empty label
 
 
@@ -99,23 +105,27 @@ class PooledSource(CountsSource):
         }
 
     def _index_cells(self, threads: int) -> CellIndex:
-        """A marker is known by its name or, if that is ".", by its place. Its alleles may be swapped."""
+        """A marker is known by its name or, if that is ".", by its place and its alleles in either order."""
         for table in self._tables:
             if "stratum" not in table.schema.names:
                 raise InputError(
                     f"{table.origin} has no stratum column, though other inputs do. Give every row a stratum."
                 )
-        place = [name for name in ("chromosome", "position") if all(name in each.schema.names for each in self._tables)]
+        place = [
+            name
+            for name in ("chromosome", "position", *_ALLELES)
+            if all(name in each.schema.names for each in self._tables)
+        ]
 
         def name_runs(file: int, row: int, batch: pa.Table) -> tuple[NameRun, NameRun]:
-            is_unnamed, nothing = (
-                pc.equal(as_text(batch["marker"].combine_chunks()), strings(["."])[0]),
-                strings([""])[0],
-            )
-            for index, name in enumerate(place, len(NAME_COLUMNS)):
-                batch = batch.set_column(
-                    index, name, pc.if_else(is_unnamed, as_text(batch[name].combine_chunks()), nothing)
-                )
+            is_unnamed = pc.equal(as_text(batch["marker"].combine_chunks()), strings(["."])[0])
+            rows, keys = np.flatnonzero(to_mask(is_unnamed)), [""]
+            for fields in batch.take(from_numpy(rows)).to_pylist():
+                texts = {name: _LABELS.get(name, str)(cell_text(fields[name]).strip()) for name in place}
+                alleles = sorted(texts.pop(name, "") for name in _ALLELES)
+                keys.append(str([*texts.values(), *alleles]))
+            key_of_row = to_mask(is_unnamed).cumsum() * to_mask(is_unnamed)
+            batch = batch.select(NAME_COLUMNS).append_column("place", strings(keys).take(from_numpy(key_of_row)))
             return self._name_runs(file, row, batch)
 
         batches = (
@@ -142,7 +152,7 @@ class PooledSource(CountsSource):
                 rows["kept"] = self._filter.kept(first, len(batch)) if self._filter else True
                 rows["counts"] = np.transpose(table.checked_counts(batch, row))
                 for name in labels:
-                    rows[name] = self._numbered(batch[name].combine_chunks(), is_allele=name != "stratum")
+                    rows[name] = self._numbered(batch[name].combine_chunks(), _LABELS[name])
                 for at in np.flatnonzero(rows["stratum"] == _UNKNOWN)[:1]:
                     raise InputError(f"{table.place(row + at, 'stratum')}: there is no stratum. Give every row one.")
                 bucket = marker * np.int64(len(buckets)) // markers
@@ -152,9 +162,9 @@ class PooledSource(CountsSource):
                     buckets[index].append(Piece(some.view(np.uint8), "lz4"))
         return buckets
 
-    def _numbered(self, column: pa.Array, *, is_allele: bool) -> NDArray[np.int32]:
+    def _numbered(self, column: pa.Array, spelling: Callable[[str], str]) -> NDArray[np.int32]:
         encoded = pc.utf8_trim_whitespace(as_text(column)).dictionary_encode()
-        texts = (pc.utf8_upper(encoded.dictionary) if is_allele else encoded.dictionary).to_pylist()
+        texts = [text and spelling(text) for text in encoded.dictionary.to_pylist()]
         return np.array([self._labels.setdefault(text, len(self._labels)) for text in texts], np.int32)[
             numbers(encoded.indices)
         ]
@@ -188,15 +198,25 @@ class PooledSource(CountsSource):
 
     def _aligned(self, rows: NDArray[Any], first: NDArray[Any]) -> NDArray[np.int32]:
         effect, other, counts = rows["effect_allele"], rows["other_allele"], rows["counts"]
-        others_agree = (other == first["other_allele"]) | (other == _UNKNOWN) | (first["other_allele"] == _UNKNOWN)
-        agrees = (effect == _UNKNOWN) | ((effect == first["effect_allele"]) & others_agree)
-        swapped = ~agrees & (effect == first["other_allele"]) & (other == first["effect_allele"])
+
+        def alike(name: str, other_name: str) -> NDArray[np.bool_]:
+            return (rows[name] == first[other_name]) | (rows[name] == _UNKNOWN) | (first[other_name] == _UNKNOWN)
+
+        for at in np.flatnonzero(~alike("chromosome", "chromosome"))[:1]:
+            raise InputError(
+                f"{self._place(rows[at])}: this marker is on another chromosome in {self._place(first[at])}. "
+                "Give different markers different names."
+            )
+        agrees = alike("effect_allele", "effect_allele") & alike("other_allele", "other_allele")
+        swapped = (
+            ~agrees & (other == first["effect_allele"]) & ((effect == first["other_allele"]) | (effect == _UNKNOWN))
+        )
         for at in np.flatnonzero(~agrees & ~swapped)[:1]:
             texts = list(self._labels)
-            these, those = ("/".join(texts[row[name]] or "?" for name in _LABELS[1:]) for row in (rows[at], first[at]))
+            these, those = ("/".join(texts[row[name]] or "?" for name in _ALLELES) for row in (rows[at], first[at]))
             raise InputError(
                 f"{self._place(rows[at])}: the alleles are {these}, but {self._place(first[at])} has {those} for the "
-                "same marker and diagnosis. They must agree or be exactly swapped; put every site on one strand."
+                "same marker and diagnosis. They must agree or be exactly swapped: give both alleles, on one strand."
             )
         mirrored = (
             counts[:, [2, 1, 0, 5, 4, 3]]

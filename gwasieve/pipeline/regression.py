@@ -41,7 +41,7 @@ class Fit:
 
 class Regression:
     def __init__(self, design: Floats, device: jax.Device) -> None:
-        self.width, self._device = design.shape[1], device
+        self.samples, self.width, self._device = int(design[:, 0].sum()), design.shape[1], device
         self._batch, chunk = _CPU_SHAPE if device.platform == "cpu" else _GPU_SHAPE
         self.padded_samples = len(design) + -len(design) % chunk
         chunks = np.pad(design, ((0, self.padded_samples - len(design)), (0, 0))).reshape(-1, chunk, self.width)

@@ -18,6 +18,7 @@ from gwasieve.io.store import CELLS, DIAGNOSES, DISK_IS_FULL, SCORES, TABLES, St
 from gwasieve.pipeline.all_cells import check_disk
 from gwasieve.pipeline.cluster import Cluster, connect
 from gwasieve.pipeline.devices import choose_device
+from gwasieve.pipeline.filters import nothing_left
 from gwasieve.pipeline.inference import infer_part
 from gwasieve.pipeline.inputs import Cohort, Counts
 from gwasieve.pipeline.loci import find_loci
@@ -28,6 +29,7 @@ from gwasieve.pipeline.provenance import provenance
 from gwasieve.pipeline.resources import available_threads, threads_that_fit
 from gwasieve.pipeline.scan_part import SUMMARY
 from gwasieve.pipeline.selection import select
+from gwasieve.pipeline.source import MARKER_FILTERS
 from gwasieve.pipeline.summary import Summary
 from gwasieve.pipeline.workers import Progress, Workers
 
@@ -105,6 +107,8 @@ def _run(
 
     summaries = (Summary.read(store.part_file(part.index, SUMMARY)) for part in plan.parts)
     summary = reduce(lambda merged, each: merged.merge(each, options.top), summaries)
+    if summary.filtered.sum() * len(plan.source.diagnoses) == plan.cells:
+        raise nothing_left("marker", dict(zip(MARKER_FILTERS, summary.filtered.tolist(), strict=True)))
     with store.scratch() as scratch:
         selection = select(plan, summary, workers, scratch)
         tested = int(summary.tested.sum())

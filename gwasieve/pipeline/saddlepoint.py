@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_ndtr, ndtri
 
 from gwasieve import kernels
-from gwasieve.kernels.score_screen import MARGIN
+from gwasieve.kernels.score_screen import margin
 from gwasieve.kernels.tables import GenotypeCounts, Model, collapse, table_to_test
 from gwasieve.pipeline.regression import Fit, Floats, Regression
 from gwasieve.pipeline.source import Columns
@@ -109,8 +109,11 @@ class Saddlepoint:
     null_coefficients: Floats  # for each diagnosis, with the genotyped and the missing alike
     write_codes: Callable[[Columns, NDArray[np.uint8]], None]
     model: Model
-    margin: float = MARGIN
     candidates_for_top: int = 2
+
+    @property
+    def margin(self) -> float:
+        return margin(self.regression.samples)
 
     def test(self, cells: Columns) -> kernels.ExactTest:
         return kernels.ExactTest(*self._in_groups(cells, _Cells.test))
@@ -118,11 +121,14 @@ class Saddlepoint:
     def estimate(self, cells: Columns) -> kernels.Estimate:
         return kernels.Estimate(*self._in_groups(cells, _Cells.estimate))
 
+    def test_and_estimate(self, cells: Columns) -> Any:
+        return self._in_groups(cells, lambda some: (*some.test(), *some.estimate()))
+
     def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
         z = -ndtri(np.full(len(cells["cell"]), alpha) / 2)
         return kernels.Interval(*self._in_groups(cells, lambda some, z: (some.limit(1, z), some.limit(-1, z)), z))
 
-    def _in_groups(self, cells: Columns, infer: Callable[..., tuple[Floats, Floats]], *by_cell: Floats) -> Floats:
+    def _in_groups(self, cells: Columns, infer: Callable[..., tuple[Floats, ...]], *by_cell: Floats) -> Floats:
         size = min(max(64, _CODE_BYTES // self.regression.padded_samples), 4096)
         groups = (slice(at, at + size) for at in range(0, len(cells["cell"]), size))
         outcomes = [

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from gwasieve.kernels import Estimate, ExactTest, Interval
 from gwasieve.kernels.tables import Model, Table
 
-MARKER_FILTERS = ("--max-missing", "--min-mac", "--min-maf")  # those that need the counts
+MARKER_FILTERS = ("above --max-missing", "below --min-mac", "below --min-maf")  # those that need the counts
 
 Columns = dict[str, NDArray[Any]]  # a row a cell: its number `cell`, its `diagnosis`, its counts, and more
 
@@ -82,6 +82,9 @@ class Method(Protocol):
     def test(self, cells: Columns) -> ExactTest: ...
 
     def estimate(self, cells: Columns) -> Estimate: ...
+
+    def test_and_estimate(self, cells: Columns) -> Any:
+        """The four vectors of both, which share much of their work."""
 
     def interval(self, cells: Columns, alpha: ArrayLike) -> Interval:
         """`alpha` is one number, or one for each cell."""

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gwasieve import kernels
-from gwasieve.kernels.tables import Model, Table, TwoByTwo, collapse, table_to_test
+from gwasieve.kernels.ordinary import by_enumeration, by_saddlepoint
+from gwasieve.kernels.tables import GenotypeCounts, Model, Table, TwoByTwo, collapse, table_to_test
 from gwasieve.pipeline.devices import Kernel
 from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.source import Columns, Method
@@ -34,6 +35,16 @@ def _interval(cells: tuple[Table, jax.Array]) -> kernels.Interval:
 
 
 _TEST, _ESTIMATE, _INTERVAL = (Kernel(f, x64=True) for f in (kernels.exact_test, kernels.estimate, _interval))
+
+
+_SHORT_CUTS = ((Kernel(by_saddlepoint, x64=True), 2048), (Kernel(by_enumeration, x64=True), 512))
+
+
+def _is_unremarkable(table: GenotypeCounts) -> NDArray[np.bool_]:
+    """By the allelic chi-square, which only spares the short cuts the cells that they would turn down."""
+    n, cases, m, controls = (np.asarray(counts, float) for counts in collapse(table, "allelic"))
+    total = cases + controls
+    return (n * controls - m * cases) ** 2 * total < 12 * cases * controls * (n + m) * (total - n - m)
 
 
 def _crude_factor(table: Table, *, prior: tuple[float, float]) -> jax.Array:
@@ -64,10 +75,32 @@ class Unadjusted:
         return table_to_test(table_of(self.table_type, cells), self.model)
 
     def test(self, cells: Columns) -> kernels.ExactTest:
-        return _TEST.map(self.device, self._table(cells))
+        return kernels.ExactTest(*self._infer(cells, {0: _TEST})[:2])
 
     def estimate(self, cells: Columns) -> kernels.Estimate:
-        return _ESTIMATE.map(self.device, self._table(cells))
+        return kernels.Estimate(*self._infer(cells, {2: _ESTIMATE})[2:])
+
+    def test_and_estimate(self, cells: Columns) -> Any:
+        return self._infer(cells, {0: _TEST, 2: _ESTIMATE})
+
+    def _infer(self, cells: Columns, general: dict[int, Kernel]) -> Any:
+        """Rows of log p, log BF, estimate and error: by a short cut if one serves, else by the `general` kernels."""
+        table = self._table(cells)
+        values, left = np.empty((4, len(table[0]))), np.ones(len(table[0]), bool)
+
+        def rows_of(at: NDArray[np.intp]) -> Table:
+            return type(table)(*(counts[at] for counts in table))
+
+        if isinstance(table, GenotypeCounts):
+            worth_trying = _is_unremarkable(table)
+            for kernel, size in _SHORT_CUTS:
+                if len(at := np.flatnonzero(left & worth_trying)):
+                    outcome = kernel.map(self.device, rows_of(at), size=size)
+                    values[:, at], left[at] = outcome[:4], ~outcome.trusted
+        if len(at := np.flatnonzero(left)):
+            for row, kernel in general.items():
+                values[row : row + 2, at] = kernel.map(self.device, rows_of(at))
+        return values
 
     def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
         table = self._table(cells)
@@ -90,7 +123,13 @@ class Statistics:
         return table_of(self.table_type, cells)
 
     def evidence(self, cells: Columns) -> Evidence:
-        log_p, log_factor = self._by_analysis(cells, lambda method, some: method.test(some))
+        return self._evidence(cells, *self._by_analysis(cells, lambda method, some: method.test(some)))
+
+    def evidence_and_estimate(self, cells: Columns) -> tuple[Evidence, kernels.Estimate]:
+        values = self._by_analysis(cells, lambda method, some: method.test_and_estimate(some), rows=4)
+        return self._evidence(cells, *values[:2]), kernels.Estimate(*values[2:])
+
+    def _evidence(self, cells: Columns, log_p: Any, log_factor: Any) -> Evidence:
         crude = _CRUDE_FACTOR.map(self.device, collapse(self.table(cells), self.model), prior=self.prior, size=4096)
         is_plain = np.array(list(map(self.is_plain, range(len(self.methods)))))[cells["analysis"]]
         return Evidence(*(x / math.log(10) for x in (abs(log_p), np.where(is_plain, crude, log_factor), crude)))
@@ -102,9 +141,12 @@ class Statistics:
         cells = cells | {"alpha": np.full(len(cells["cell"]), alpha)}
         return kernels.Interval(*self._by_analysis(cells, lambda method, some: method.interval(some, some["alpha"])))
 
-    def _by_analysis(self, cells: Columns, infer: Callable[[Method, Columns], Any]) -> NDArray[np.float64]:
-        pairs = np.empty((2, len(cells["cell"])))
+    def _by_analysis(
+        self, cells: Columns, infer: Callable[[Method, Columns], Any], rows: int = 2
+    ) -> NDArray[np.float64]:
+        values = np.empty((rows, len(cells["cell"])))
         for analysis, method in enumerate(self.methods):
             if (chosen := cells["analysis"] == analysis).any():
-                pairs[:, chosen] = infer(method, {name: column[chosen] for name, column in cells.items()})
-        return pairs
+                at = slice(None) if chosen.all() else chosen
+                values[:, at] = infer(method, {name: column[at] for name, column in cells.items()})
+        return values

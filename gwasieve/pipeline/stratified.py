@@ -43,6 +43,12 @@ class Stratified:
     def estimate(self, cells: Columns) -> kernels.Estimate:
         return _joined((_ESTIMATE(self.device, null) for null, _ in self._nulls(cells, tail=1.0)), cells)
 
+    def test_and_estimate(self, cells: Columns) -> Any:
+        nulls = self._nulls(cells, tail=1.0)
+        return _joined(
+            ((*_TEST(self.device, null, totals), *_ESTIMATE(self.device, null)) for null, totals in nulls), cells
+        )
+
     def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
         alphas = _in_rows(alpha, len(cells["strata"]))
         nulls = zip(self._nulls(cells, np.divide(alpha, 2)), alphas, strict=True)

@@ -42,7 +42,7 @@ def error_rates(rng: np.random.Generator) -> Checks:
 
 def recall(rng: np.random.Generator) -> Checks:
     """At a level that puts the threshold where a large scan's would be."""
-    prevalences, found = np.geomspace(5e-4, 0.2, 2000), []
+    prevalences, found = np.geomspace(5e-4, 0.9, 2000), []
     genotypes, status, covariates, _ = confounded(rng, SAMPLES // 2, 24, prevalences, planted=6000)
     for exhaustive in (False, True):
         options = {"covariates": covariates, "level": 1e-3, "top": 0, "exhaustive": exhaustive}

@@ -182,3 +182,24 @@ def test_confounded_codes_go_away(public_data):
     )
     assert crude - adjusted == {"174.1", "292.2"}
     assert len(adjusted) == 7
+
+
+@pytest.mark.parametrize("samples", [600, 10_000])
+def test_the_screen_keeps_rare_markers_of_common_and_predictable_diagnoses(samples):
+    rng = np.random.default_rng(7)
+    covariates = np.column_stack([rng.normal(size=samples), rng.random(samples) < 0.5])
+    status = covariates[:, :1] + rng.normal(size=(samples, 3)) * [0.3, 1, 10] > [0.8, 0, 0]
+    carriers = rng.uniform(20, 150, 300) / samples
+    risk = np.where(status[:, np.arange(300) % 3] == (np.arange(300) % 2), 1, rng.uniform(0, 0.3, 300))
+    genotypes = rng.binomial(2, np.minimum(carriers * risk, 0.5))
+    genotypes[covariates[:, 1] == 1, ::5] = 2
+    options = {"phenotypes": status, "covariates": covariates, "top": 0, "level": 1e-4}
+    screened, every = (gwasieve.scan(genotypes, exhaustive=flag, **options).discoveries for flag in (False, True))
+    assert screened == every > 50
+
+
+def test_one_table_cannot_be_both_diagnoses_and_covariates():
+    genotypes, status, covariates, _ = confounded(np.random.default_rng(6), 300, 40, [0.2])
+    table = covariates.assign(ill=status[:, 0])
+    with pytest.raises(InputError, match="--covariate-columns"):
+        gwasieve.scan(genotypes, phenotypes=table, covariates=table)

@@ -10,6 +10,7 @@ from slow import EnumeratedNull, awkward_tables
 
 from gwasieve import kernels
 from gwasieve.kernels import GenotypeCounts, TwoByTwo
+from gwasieve.kernels.ordinary import by_enumeration, by_saddlepoint
 from gwasieve.kernels.quadrature import summation_rule
 from gwasieve.kernels.screen import BINS, P_FLOOR, UNTESTED, screen
 
@@ -154,3 +155,15 @@ def test_benjamini_hochberg_equals_scipy(x64):
     assert_allclose(kernels.benjamini_hochberg(p, 1.0).q_value, expected, rtol=1e-12)
     assert np.array_equal(selection.discovery, expected <= 0.1)
     assert kernels.fcr_alpha(57, 10_000, 0.05) == pytest.approx(2.85e-4)
+
+
+@pytest.mark.parametrize("short_cut", [by_saddlepoint, by_enumeration])
+def test_short_cuts_against_enumeration_where_they_are_trusted(x64, short_cut):
+    array = awkward_tables(np.random.default_rng(8), 1500, 3, 600)
+    *found, trusted = jax.device_get(jax.jit(short_cut)(as_table(array)))
+    assert trusted.sum() > 100
+    expected = []
+    for table in array[trusted][:300]:
+        null = EnumeratedNull.of(*table)
+        expected.append([null.log_p(), null.log_bayes_factor(*2 * table.sum(1)), *null.estimate()])
+    assert_allclose(np.transpose(found)[trusted][:300] / LOG_10, np.divide(expected, LOG_10), atol=0.002)

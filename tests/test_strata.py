@@ -136,7 +136,7 @@ def test_refusals(counts, column, value, message):
         gwasieve.scan(counts)
 
 
-@pytest.mark.parametrize("model", ["additive", "allelic"])
+@pytest.mark.parametrize("model", ["additive", "dominant"])
 def test_genotypes_equal_their_counts_and_x_goes_by_sex(tmp_path, model):
     rng = np.random.default_rng(2)
     genotypes, status = random_genotypes(rng, 90, 500), random_statuses(rng, 500)
@@ -183,3 +183,30 @@ def test_a_diagnosis_of_men_does_not_light_up_x(tmp_path):
     results = gwasieve.scan(bed, phenotypes=table, model="dominant", unadjusted=True)
     assert (results.cells_tested, results.discoveries) == (400, 0)
     assert 0.7 < results.diagnoses()["inflation"][0].as_py() < 1.3
+
+
+def test_sex_may_come_from_the_phenotypes_and_haploid_calls_are_not_alleles(tmp_path):
+    rng = np.random.default_rng(4)
+    bed = write_bed(tmp_path / "x", 2 * rng.binomial(1, 0.3, (4, 500)), chromosomes=["1", "X", "Y", "MT"])
+    table = phenotype_frame(random_statuses(rng, 500)).assign(sex=np.resize(["M", "F", "M", "F", None], 500))
+    additive, allelic = (
+        gwasieve.scan(bed, phenotypes=table, unadjusted=True, model=m) for m in ("additive", "allelic")
+    )
+    assert set(additive.to_pandas().chromosome) == {"1", "X", "Y", "MT"}
+    assert list(additive.run["skipped"]["samples"].values()) == [100]
+    assert set(allelic.to_pandas().chromosome) == {"1"}
+    for options in ({"region": "Y", "model": "allelic"}, {"min_mac": 1000}):
+        with pytest.raises(InputError, match="leave no marker"):
+            gwasieve.scan(bed, phenotypes=table, unadjusted=True, **options)
+
+
+def test_markers_are_pooled_by_name_or_else_by_place_and_alleles():
+    names = ["marker", "chromosome", "effect_allele", "other_allele", "stratum", "case_count"]
+    rows = [[".", "chr1", "A", "G", "a", 2], [".", "1", "G", "A", "b", 9], [".", "1", "T", "G", "a", 4]]
+    rows += [["rs1", "1", "A", "G", "a", 2], ["rs1", "1", None, "A", "b", 3]]
+    shared = {"position": 5, "diagnosis": "d", "case_total": 10, "control_count": 5, "control_total": 10}
+    counts = pd.DataFrame(rows, columns=names).assign(**shared)
+    assert list(gwasieve.scan(counts).to_pandas().sort_values("marker_index").case_count) == [3, 4, 9]
+    counts.loc[4, "chromosome"] = "7"
+    with pytest.raises(InputError, match="another chromosome"):
+        gwasieve.scan(counts)

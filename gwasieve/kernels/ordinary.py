@@ -38,7 +38,7 @@ def by_saddlepoint(table: GenotypeCounts) -> Outcome:
     """Skovgaard's (1987) tail, with the second-order point probability."""
     cases, controls = GenotypeCounts(*as_floats(*table)).classes
     sizes, scores, ones = [a + b for a, b in zip(cases, controls, strict=True)], [0, 1, 2], [1, 1, 1]
-    n, m, score = _dot(cases), _dot(controls), _dot(cases, scores)
+    n, m, score = _dot(cases, ones), _dot(controls, ones), _dot(cases, scores)
     side = jnp.where(score * (n + m) > n * _dot(sizes, scores), 1.0, -1.0)
     target = jnp.stack([score - side / 2, score])
 

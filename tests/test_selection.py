@@ -116,9 +116,10 @@ def test_adjusted_genotypes_equal_the_textbook(cohort, adjustment, small_blocks,
 
 def test_bayes_with_a_prior_whose_factors_pass_the_likelihood_ratio(small_blocks):
     counts = random_counts(np.random.default_rng(7), 4000, 0.1, cases=(20, 200), controls=(20, 200))
+    counts.loc[::100, TABLE] = [1, 1, 0, 2]
     rule = {"procedure": "bayes", "prior_probability": 0.01}
-    cells = gwasieve.scan(counts, all=True, prior=(8, 2)).cells().to_pandas()
-    check(gwasieve.scan(counts, prior=(8, 2), top=0, **rule), cells, rule)
+    cells = gwasieve.scan(counts, all=True, prior=(1e-5, 1e-5)).cells().to_pandas()
+    check(gwasieve.scan(counts, prior=(1e-5, 1e-5), top=0, **rule), cells, rule)
 
 
 @pytest.mark.parametrize("table_type", [kernels.TwoByTwo, kernels.GenotypeCounts])
@@ -139,7 +140,7 @@ def test_the_estimated_prior_probability_is_that_of_all_factors(rows, request):
     rule = {"procedure": "bayes", "prior_probability": "estimate"}
     results = gwasieve.scan(counts, all=True, **rule)
     cells, probability = results.cells().to_pandas(), results.run["prior_probability"]
-    expected = kernels.estimate_prior_probability(cells.log10_bf.to_numpy() * np.log(10))
+    expected = float(kernels.estimate_prior_probability(cells.log10_bf.to_numpy() * np.log(10)))
     assert probability == pytest.approx(expected, rel=1e-4 if rows == 4000 else 0.03)
     found = check(results, cells, rule | {"prior_probability": probability})
     assert_allclose(found.local_fdr + found.posterior_probability, 1)
@@ -162,14 +163,14 @@ def test_corrected_odds_ratios_lose_the_bias_and_cover(effect):
 @pytest.mark.parametrize("correction", ["empirical-bayes", "file-drawer", "flat", "conditional"])
 def test_corrections_shrink_only_weak_discoveries_and_reach_the_edge(counts, correction):
     counts = counts.copy()
-    counts.loc[200:201, TABLE] = [[0, 1000, 500, 10_000], [12, 1000, 0, 10_000]]
+    counts.loc[counts.index[:2], TABLE] = [[0, 1000, 500, 10_000], [12, 1000, 0, 10_000]]
     rows = gwasieve.scan(counts, correction=correction).to_pandas().query("discovery")
     assert (rows.corrected_lower <= rows.corrected_upper).all()
     assert np.isfinite(np.log(rows[CORRECTED])).all(axis=None)
     assert rows.standard_error.isna().sum() >= 2
     kept = (np.log(rows.corrected_odds_ratio) / np.log(rows.odds_ratio.clip(1e-9)))[rows.standard_error > 0]
     assert kept[rows.neg_log10_p > 30].median() > 0.95
-    assert kept[rows.q_value > 0.02].median() < 0.8
+    assert kept[rows.q_value > 0.02].median() < 0.9
 
 
 def test_by_locus_in_each_diagnosis(counts, cells):

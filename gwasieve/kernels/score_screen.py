@@ -81,4 +81,6 @@ def screen_scores(table: GenotypeCounts, digit_counts: Array, projections: Proje
         + divergence(jnp.maximum(failures - excess, 1e-12), failures, -excess).half_deviance
     )
     deviance = 2 * half_deviance * jnp.maximum(jnp.abs(score) / (jump * failures), 1) ** 2  # beyond the count's range
-    return jnp.where(is_testable(table_to_test(table, model)), bins_of(deviance, score, variance), UNTESTED)
+    return jnp.where(
+        is_testable(table_to_test(table, model)), bins_of(deviance, score, variance, jump * variance), UNTESTED
+    )

@@ -107,21 +107,21 @@ def _leading_bits(value: Array, least: float, shift: int, bins: int) -> Array:
     return jnp.clip(bits >> shift, 0, bins - 1)
 
 
-def bins_of(deviance: Array, score: Array, variance: Array, third_moment: Array | None = None) -> Array:
+def bins_of(deviance: Array, score: Array, variance: Array, third_moment: Array) -> Array:
     """The evidence, score and effect bins, from the lowest byte up: XLA would compute a second array from scratch.
 
-    The effect bin needs a z of one degree of freedom that is normal far into its tails. Without `third_moment`, that
-    is the deviance's root. With it, the score is taken over its variance a third of the way to the estimate.
+    The effect bin holds the z and the log odds ratio of a Poisson count with the score's variance and skew. That z
+    has one degree of freedom, and is near normal far into its tails.
     """
     position = score**2 / (score**2 + _MEDIAN_CHI_SQUARE * variance + 1e-30)  # ½ at the null's median
     score_bin = 2 + jnp.minimum(position * _SCORE_BINS, _SCORE_BINS - 1).astype(jnp.int32)
     score_bin = jnp.where(variance < _LEAST_VARIANCE, _TOO_DISCRETE, score_bin)
-    if third_moment is None:
-        chi_square, midway = deviance, jnp.where(deviance > 0.1, score**2 / deviance, variance)
-    else:
-        midway = jnp.maximum(variance + third_moment * score / (3 * variance + 1e-30), variance / 2)
-        chi_square = score**2 / (midway + 1e-30)
-    precision = jnp.maximum(2 * midway - variance, variance / 4)
+    inverse = reciprocal(variance + 1e-15)
+    change = jnp.maximum(third_moment * inverse * score * inverse, -0.99)
+    change = jnp.where(jnp.abs(change) < 1e-3, 1e-3, change)
+    log_ratio, half_deviance = divergence(1 + change, jnp.ones_like(change), change)
+    chi_square = 2 * half_deviance * score**2 * inverse / change**2
+    precision = 2 * half_deviance * variance / log_ratio**2
     effect_bin = _leading_bits(1 + chi_square, 1, 19, BINS) * _VARIANCE_BINS
     effect_bin += _leading_bits(precision, _LEAST_BINNED_VARIANCE, 22, _VARIANCE_BINS)
     return jnp.where(variance > 0, _evidence_bin(deviance) + BINS * (score_bin + BINS * effect_bin), UNTESTED)

@@ -16,6 +16,7 @@ from gwasieve.pipeline.devices import Kernel
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.source import Columns
 
+_WEAK_Z = 6
 _FIT = Kernel(kernels.fit_effect_prior, x64=True)
 
 
@@ -34,8 +35,11 @@ def _z(neg_log10_p: Array) -> Array:
 
 def _corrected(cells: tuple[Array, ...], prior: EffectPrior, *, form: str) -> Bounded:
     centre, error, neg_log10_p, alpha = cells
+    # A sparse cell's likelihood is skewed. Near the threshold it matters most between 0 and the estimate, so the error
+    # is the one that gives the mid-p value's z. Further out it matters near the estimate, where Wald's is right.
+    matched = jnp.abs(centre) / _z(neg_log10_p - jnp.log10((1 + jnp.exp(-jnp.abs(centre))) / 2))
     z = jnp.maximum(_z(neg_log10_p), 1e-3)
-    error = jnp.where(jnp.isnan(error), jnp.abs(centre) / z, error)
+    error = jnp.where(jnp.isnan(error), matched, error * (matched / error) ** jnp.minimum((_WEAK_Z / z) ** 2, 1))
     if form == "empirical-bayes":
         return kernels.effect_posterior(prior, centre, error)
     # The estimate is taken to pass its threshold by the same factor as the p-value's z did.
@@ -61,7 +65,7 @@ def corrected(plan: Plan, prior: EffectPrior, cells: Columns, raw: Estimate, alp
     """In logs. `alpha` is the p-value that each discovery had to reach."""
     centre = np.array(raw.log_odds_ratio)
     if (at_edge := np.isinf(centre)).any():
-        # The median-unbiased estimate is finite there. Its error will be whatever gives the cell's p-value.
+        # The median-unbiased estimate is finite there.
         lower, upper = plan.statistics.interval({name: x[at_edge] for name, x in cells.items()}, np.float64(0.999))
         centre[at_edge] = np.where(centre[at_edge] > 0, lower, upper)
     columns = centre, raw.standard_error, cells["neg_log10_p"], alpha

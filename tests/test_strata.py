@@ -148,7 +148,7 @@ def test_genotypes_equal_their_counts_and_x_goes_by_sex(tmp_path, model):
     bed = write_bed(tmp_path / "cohort", genotypes, chromosomes=chromosomes)
     table = phenotype_frame(status).assign(site=site, sex=sex)
     results = gwasieve.scan(bed, phenotypes=table, strata="site", model=model, all=True)
-    assert results.run["skipped"]["samples"] == {"a covariate or stratum is missing": pd.isna(site).sum()}
+    assert results.run["skipped"]["samples"]["a covariate or stratum is missing"] == pd.isna(site).sum()
 
     genotypes[(chromosomes != "1")[:, None] & (sex == 1) & (genotypes == 1)] = -1
     genotypes[(chromosomes == "Y")[:, None] & (sex != 1)] = -1

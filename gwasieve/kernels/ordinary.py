@@ -42,10 +42,10 @@ def by_saddlepoint(table: GenotypeCounts) -> Outcome:
     side = jnp.where(score * (n + m) > n * _dot(sizes, scores), 1.0, -1.0)
     target = jnp.stack([score - side / 2, score])
 
-    def fitted(coefficients: Array) -> tuple[list[Array], list[Array], Array, list[Array], Array]:
+    def fitted(coefficients: Array) -> tuple[Any, Any, Any, Any, Any]:
         """Risks, variances, their total, scores about their mean, and the variance of S."""
         odds, ratio = jnp.exp(coefficients[0]), jnp.exp(coefficients[1])
-        spared = [reciprocal(1 + each) for each in (odds, odds * ratio, odds * ratio * ratio)]
+        spared: list[Any] = [reciprocal(1 + each) for each in (odds, odds * ratio, odds * ratio * ratio)]
         weights = [size * x * (1 - x) for size, x in zip(sizes, spared, strict=True)]
         total = _dot(weights, ones)
         centred = [k - _dot(weights, scores) * reciprocal(total) for k in scores]

@@ -1,6 +1,5 @@
 """`gwasieve report`, `gwasieve plot` and `gwasieve export`: the commands that read a finished scan."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from typer import Argument
 import gwasieve
 from gwasieve.cli.panels import in_panel
 from gwasieve.cli.progress import progress_display
-from gwasieve.pipeline.caches import cache_folder
+from gwasieve.cli.scan import prepare_process
 
 _what, _output = map(in_panel, ("Contents", "Output"))
 Folder = Annotated[Path, Argument(help="The folder that was the scan's --out.", metavar="DIR")]
@@ -69,8 +68,7 @@ def export(
 
     Example: gwasieve export results --diagnosis T2D --genome-assembly GRCh38 --out t2d.tsv.gz
     """
-    if cache := cache_folder():
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache / "numba"))
+    prepare_process(device=None)
     with progress_display("cells") as progress:
         paths = gwasieve.open(folder).export(
             out,

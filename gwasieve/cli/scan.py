@@ -1,5 +1,6 @@
 """`gwasieve scan`."""
 
+import ctypes
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +27,8 @@ HELP = {  # of the options that `select` has too
     "locus_kb": "How far from its lead marker a locus reaches.",
     "locus_r2": "The least r² with the lead marker, given genotypes.",
 }
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def scan(
@@ -121,6 +124,9 @@ def scan(
 
 def prepare_process(device: str | None) -> None:
     """The command line owns its process, so it may set what the libraries read when they load."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # keep freed blocks: page faults cost a tenth of a scan
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 128 << 20)
     if folder := cache_folder():
         os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
     if device == "cpu":

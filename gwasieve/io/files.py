@@ -66,8 +66,11 @@ def parquet_writer(path: Path) -> Iterator[Callable[[Rows], None]]:
         def write(batch: Rows) -> None:
             nonlocal writer
             if writer is None:
-                repetitive = [f.name for f in batch.schema if not pa.types.is_floating(f.type) and f.name != "rank"]
-                writer = stack.enter_context(pq.ParquetWriter(file, batch.schema, use_dictionary=repetitive))
+                # Hashing counts into a dictionary would take longer than computing their statistics.
+                texts = [field.name for field in batch.schema if pa.types.is_string(field.type)]
+                deltas = {field.name: "DELTA_BINARY_PACKED" for field in batch.schema if field.type == pa.int64()}
+                writer = pq.ParquetWriter(file, batch.schema, use_dictionary=texts, column_encoding=deltas)
+                stack.enter_context(writer)
             writer.write(batch)
 
         yield write

@@ -37,7 +37,12 @@ def select(
     if fixed := [name for name in options if name not in (*_CHOICES, *_RUNNING)]:
         raise InputError(f"select cannot change {fixed[0]}, only {', '.join(_CHOICES)}. Make a new scan.")
     earlier = scan if isinstance(scan, results.Results) else results.open(scan)
-    settings = ScanOptions(**earlier.run["options"] | options | {"out": out, "all": False})
+    try:
+        settings = ScanOptions(**earlier.run["options"] | options | {"out": out, "all": False})
+    except InputError as error:
+        raise InputError(
+            f"{error} Options not given stay as in {earlier.path}; give another value to undo one."
+        ) from None
     inputs, before = original_inputs(earlier, f"{earlier.path} holds only counts of its candidates", "Make a new scan.")
 
     from gwasieve.pipeline.plan import make_store  # loads JAX

@@ -12,7 +12,8 @@ from gwasieve.kernels.screen import BINS, LOG_FACTOR_CEILING, P_FLOOR, bin_at
 from gwasieve.pipeline.source import Columns
 from gwasieve.pipeline.statistics import p_values
 
-Floats, Integers = NDArray[np.float64], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 Verdict = tuple[Floats, Floats]  # q-values, NaN outside discoveries, and one minus the level of each one's interval
 
 _ROUNDING = 1 + 1e-9

@@ -100,9 +100,11 @@ def select(plan: Plan, summary: Summary, workers: Workers, scratch: Path) -> Sel
 
         # Under a bound, the smallest p-values are certain once they lie below anything that was passed over.
         certain = len(by_p.values) if margin else (p_values(by_p.values) < P_FLOOR[top_bin - 1]).sum()
-        needed = np.minimum(reach.lowest_bins, procedure.needs(cells, verdict, margin))
+        needed, bins = procedure.needs(cells, verdict, margin), np.arange(BINS)
+        is_short = (families * ((needed[:, None] <= bins) & (bins < reach.lowest_bins[:, None]))).any(1)
+        needed = np.where(is_short, needed, reach.lowest_bins)
         has_top = certain == top or cells_from_bin[top_bin] == cells_from_bin[0]
-        if has_top and (cells_from_bin[needed] == cells_from_bin[reach.lowest_bins]).all():
+        if has_top and not is_short.any():
             break
         # In steps, because each round's discoveries may show that less is needed.
         step = bin_with(4 * cells_from_bin[reach.lowest_bins.min()] + 1000)

@@ -121,8 +121,8 @@ class Results:
 
     def __repr__(self) -> str:
         return (
-            f"<gwasieve results in {self.location}: {self.cells_tested:,} cells tested, {self.discoveries:,} discoveries, "
-            f"{self.run['loci']:,} loci>"
+            f"<gwasieve results in {self.location}: {self.cells_tested:,} cells tested, "
+            f"{self.discoveries:,} discoveries, {self.run['loci']:,} loci>"
         )
 
 

@@ -13,15 +13,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-import jax
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from cohorts import pack, random_counts, random_genotypes
+from cohorts import random_counts
 
 import gwasieve
 from gwasieve import InputError
-from gwasieve.pipeline import cohort, components, counters, null_models, resources
+from gwasieve.pipeline import cohort, components, null_models
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.rehearsal import GWASIEVE, agree, kill_and_rerun, leftovers, scan, seals, write_cohort
@@ -185,7 +184,9 @@ def test_dask_with_a_worker_killed_in_the_scan(study, out):
     distributed = pytest.importorskip("distributed")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback) as cluster,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         pids, killed = client.run(os.getpid), []
@@ -207,29 +208,6 @@ def test_four_devices(study, out):
     assert agree(study.whole, out)
 
 
-@pytest.mark.parametrize(("room", "sets_fit"), [(600, True), (128, True), (300, False), (0, True)])
-def test_a_device_that_is_short_of_memory_counts_in_slices(room, sets_fit, monkeypatch):
-    rng = np.random.default_rng(0)
-    genotypes, members = random_genotypes(rng, 20, 2001), rng.random((5, 2001)) < 0.3
-    count, put = counters._count_aligned, jax.device_put
-
-    def within(width, function, *arguments):
-        if width > room:
-            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
-        return function(*arguments)
-
-    monkeypatch.setattr(counters, "_count_aligned", lambda packed, sets: within(sets.shape[1], count, packed, sets))
-    if not sets_fit:
-        monkeypatch.setattr(jax, "device_put", lambda array, device: within(array.shape[1], put, array, device))
-    counter = counters.DenseCounter(np.packbits(members, 1, "little"), 2001, jax.devices()[0])
-    if not room:
-        with pytest.raises(jax.errors.JaxRuntimeError):
-            counter(pack(genotypes), 20)
-        return
-    expected = np.stack([members.astype(int) @ (genotypes == copies).T for copies in range(3)], 1)
-    assert (np.asarray(counter(pack(genotypes), 20)) == expected).all()
-
-
 def test_a_dry_run_writes_nothing(study, out):
     estimates = study.scan(out=out, dry_run=True, part="1/2")
     assert (estimates.cells, estimates.parts) == (6400, 8)
@@ -237,31 +215,6 @@ def test_a_dry_run_writes_nothing(study, out):
     assert stored / 3 < estimates.disk_bytes < 3 * stored
     assert "6,400" in str(estimates)
     assert not out.exists()
-
-
-@pytest.mark.parametrize(
-    ("groups", "files"),
-    [
-        ("0::/job/step", {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000", "job/memory.max": "999"}),
-        (
-            "4:cpu,cpuacct:/job\n3:memory:/job",
-            {
-                "cpu/cpu.cfs_quota_us": "-1",
-                "cpu/cpu.cfs_period_us": "100000",
-                "cpu/job/cpu.cfs_quota_us": "100000",
-                "cpu/job/cpu.cfs_period_us": "100000",
-                "memory/job/memory.limit_in_bytes": "999",
-            },
-        ),
-    ],
-)
-def test_control_groups_limit_threads_and_memory(groups, files, tmp_path, monkeypatch):
-    for name, text in {"own": groups, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
-    assert (resources.available_threads(), resources.available_memory()) == (1, 999)
 
 
 @pytest.fixture

@@ -208,7 +208,7 @@ def test_every_command_has_an_example_and_named_groups():
 
     from gwasieve.cli import app
 
-    for name in (command.callback.__name__ for command in app.registered_commands):
+    for name in (command.callback.__name__.replace("_", "-") for command in app.registered_commands):
         text = re.sub(r"\x1b\[[\d;]*m", "", CliRunner().invoke(app, [name, "--help"]).output)
         assert f"Example: gwasieve {name}" in text
         assert re.findall(r"--[\w-]+", re.search(r"(?s)─ Options.*?╰", text)[0]) == ["--help"]

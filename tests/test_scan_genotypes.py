@@ -15,8 +15,9 @@ SAMPLES, MARKERS = 603, 1100
 RESULT_COLUMNS = [
     *["rank", "marker_index", "marker", "chromosome", "position", "effect_allele", "other_allele"],
     *["effect_allele_frequency", "diagnosis", *TABLE, *GENOTYPES, "log10_bf", "log10_bf_crude"],
-    *["posterior_probability", "p_value", "neg_log10_p", "discovery", "q_value", "odds_ratio", "standard_error"],
-    *["fcr_lower", "fcr_upper", "lead_marker", "lead_marker_index"],
+    *["posterior_probability", "local_fdr", "p_value", "neg_log10_p", "discovery", "q_value", "odds_ratio"],
+    *["standard_error", "fcr_lower", "fcr_upper", "fcr_alpha"],
+    *["corrected_odds_ratio", "corrected_lower", "corrected_upper", "lead_marker", "lead_marker_index"],
 ]
 
 

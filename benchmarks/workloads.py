@@ -151,8 +151,8 @@ class Bench:
         except Unavailable as reason:
             return Row(workload, ours, Peer.missing(reason), _work_done(ours))
         name = (
-            f"`{plink.PLINK} {' '.join(Path(word).name for word in options)} --all-pheno`, timed on {few} of {cohort.diagnoses:,} diagnoses "
-            "and scaled, loading counted once"
+            f"`{plink.PLINK} {' '.join(Path(word).name for word in options)} --all-pheno`, "
+            f"timed on {few} of {cohort.diagnoses:,} diagnoses and scaled, loading counted once"
         )
         peer = self._peer(name, lambda: plink.scaled_seconds(cohort, options, few))
         return Row(workload, ours, peer, _work_done(ours))

@@ -166,4 +166,4 @@ def test_short_cuts_against_enumeration_where_they_are_trusted(x64, short_cut):
     for table in array[trusted][:300]:
         null = EnumeratedNull.of(*table)
         expected.append([null.log_p(), null.log_bayes_factor(*2 * table.sum(1)), *null.estimate()])
-    assert_allclose(np.transpose(found)[trusted][:300] / LOG_10, np.divide(expected, LOG_10), atol=0.002)
+    assert_allclose(np.transpose(found)[trusted][:300] / LOG_10, np.divide(expected, LOG_10), atol=5e-4)

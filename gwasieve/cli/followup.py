@@ -3,17 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import gwasieve
 from gwasieve.cli.finished import Folder, Overwrite
+from gwasieve.cli.panels import in_panel
 from gwasieve.errors import InputError
 
-Level = Annotated[float, Option(help="Intervals have level one minus this.")]
-Markers = Annotated[list[str] | None, Option(help="A marker's name.", metavar="NAME")]
-Indices = Annotated[list[int] | None, Option(help="Instead of --marker, where names repeat.")]
-Diagnoses = Annotated[list[str] | None, Option(help="Repeat for each diagnosis. By default, all.", metavar="NAME")]
-Unadjusted = Annotated[bool, Option("--unadjusted", help="Use raw counts although the scan was adjusted.")]
+_setting, _what = map(in_panel, ("Settings", "Contents"))
+Level = Annotated[float, _setting("Intervals have level one minus this.")]
+Markers = Annotated[list[str] | None, _what("A marker's name.", metavar="NAME")]
+Indices = Annotated[list[int] | None, _what("Instead of --marker, where names repeat.")]
+Diagnoses = Annotated[list[str] | None, _what("Repeat for each diagnosis. By default, all.", metavar="NAME")]
+Unadjusted = Annotated[bool, _setting("Use raw counts although the scan was adjusted.", "--unadjusted")]
 
 
 def _markers(names: list[str] | None, indices: list[int] | None) -> list[str | int]:
@@ -38,12 +40,12 @@ def table(
     case_total: Annotated[int, Argument(help="All cases.")],
     control_count: Annotated[int, Argument(help="Controls that show the feature.")],
     control_total: Annotated[int, Argument(help="All controls.")],
-    prior: Annotated[str, Option(help="The Beta prior on each rate.", metavar="A,B")] = "1,1",
-    prior_probability: Annotated[float, Option(help="The chance of an association, beforehand.")] = 1e-4,
+    prior: Annotated[str, _setting("The Beta prior on each rate.", metavar="A,B")] = "1,1",
+    prior_probability: Annotated[float, _setting("The chance of an association, beforehand.")] = 1e-4,
     level: Level = 0.05,
-    incidence: Annotated[float | None, Option(help="Of the diagnosis: adds a patient's odds of it.")] = None,
+    incidence: Annotated[float | None, _setting("Of the diagnosis: adds a patient's odds of it.")] = None,
     selected_at: Annotated[
-        float | None, Option(help="The p-value that the table had to pass: adds odds ratios that allow for that.")
+        float | None, _setting("The p-value that the table had to pass: adds odds ratios that allow for that.")
     ] = None,
 ) -> None:
     """One 2×2 table's Bayes factor, Fisher's and Barnard's tests, and odds ratios.
@@ -70,7 +72,7 @@ def compare(
     marker_index: Indices = None,
     diagnosis: Diagnoses = None,
     contrast: Annotated[
-        str | None, Option(help="Weights that sum to zero, one a diagnosis. By default, all pairs.", metavar="A,B,…")
+        str | None, _setting("Weights that sum to zero, one a diagnosis. By default, all pairs.", metavar="A,B,…")
     ] = None,
     level: Level = 0.05,
 ) -> None:
@@ -84,9 +86,9 @@ def compare(
 
 def joint(
     folder: Folder,
-    diagnosis: Annotated[str, Option(help="The diagnosis to model.", metavar="NAME")],
-    region: Annotated[str, Option(help="The locus.", metavar="CHR:FROM-TO")],
-    max_size: Annotated[int, Option(help="The most markers in a model.")] = 3,
+    diagnosis: Annotated[str, _what("The diagnosis to model.", metavar="NAME")],
+    region: Annotated[str, _what("The locus.", metavar="CHR:FROM-TO")],
+    max_size: Annotated[int, _setting("The most markers in a model.")] = 3,
     level: Level = 0.05,
 ) -> None:
     """Pick a joint model among a locus's markers, with intervals that hold after that choice.
@@ -102,7 +104,7 @@ def features(
     marker_index: Indices = None,
     diagnosis: Diagnoses = None,
     incidence: Annotated[
-        str | None, Option(help="Of each diagnosis: adds a patient's odds of it.", metavar="A,B,…")
+        str | None, _setting("Of each diagnosis: adds a patient's odds of it.", metavar="A,B,…")
     ] = None,
     level: Level = 0.05,
     unadjusted: Unadjusted = False,
@@ -131,9 +133,9 @@ def aggregate(
 
 
 def selection_demo(
-    out: Annotated[Path | None, Option(help="A folder for the plots.", metavar="DIR")] = None,
-    runs: Annotated[int, Option(help="How many simulations to average.")] = 1000,
-    seed: Annotated[int, Option(help="Of the random numbers.")] = 0,
+    out: Annotated[Path | None, _setting("A folder for the plots.", metavar="DIR")] = None,
+    runs: Annotated[int, _setting("How many simulations to average.")] = 1000,
+    seed: Annotated[int, _setting("Of the random numbers.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Reproduce Yekutieli's simulation: how often each kind of interval misses after selection.

@@ -61,7 +61,7 @@ def fit_effect_prior(estimate: ArrayLike, standard_error: ArrayLike, weights: Ar
         curvature = jnp.matmul(shares * weights, shares.T, precision="highest")
         curvature += jnp.diag(barrier + 100 * jnp.finfo(total.dtype).eps * jnp.diag(curvature))
         scale = lax.rsqrt(jnp.diag(curvature))
-        change = scale * jnp.linalg.solve(curvature * jnp.outer(scale, scale), scale * gradient)
+        change = scale * _solve(curvature * jnp.outer(scale, scale), scale * gradient)
         mixture *= 1 + change / jnp.maximum(1, -change.min() / 0.8)
         return mixture / mixture.sum()
 
@@ -109,3 +109,13 @@ def effect_posterior(
 
     usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0)
     return Bounded(*(jnp.where(usable, x, jnp.nan) for x in in_chunks(summarise, [centre, error, alpha], 512)))
+
+
+def _solve(matrix: Array, vector: Array) -> Array:
+    """Gauss-Jordan, for a small positive definite matrix. Stored code that calls LAPACK crashes in a new process."""
+
+    def eliminate(k: Array, rows: Array) -> Array:
+        pivot = rows[k] / rows[k, k]
+        return (rows - jnp.outer(rows[:, k], pivot)).at[k].set(pivot)
+
+    return lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix, vector]))[:, -1]

@@ -35,7 +35,7 @@ def _dot(*factors: Sequence[Any]) -> Any:
 
 
 def by_saddlepoint(table: GenotypeCounts) -> Outcome:
-    """Skovgaard's (1987) tail, with the second-order point probability."""
+    """The double saddlepoint (Skovgaard 1987), with the second-order terms of the tail and the point probability."""
     cases, controls = GenotypeCounts(*as_floats(*table)).classes
     sizes, scores, ones = [a + b for a, b in zip(cases, controls, strict=True)], [0, 1, 2], [1, 1, 1]
     n, m, score = _dot(cases, ones), _dot(controls, ones), _dot(cases, scores)
@@ -67,7 +67,7 @@ def by_saddlepoint(table: GenotypeCounts) -> Outcome:
     )
     information, tilt = variance * total / null_total, coefficients[1]
     root = jnp.sign(side * tilt[0]) * jnp.sqrt(2 * half_deviance[0])
-    z = root + log(2 * jnp.sinh(side * tilt[0] / 2) * jnp.sqrt(information[0]) / root) / root
+    wald = 2 * jnp.sinh(side * tilt[0] / 2) * jnp.sqrt(information[0])
 
     thirds = [w * (1 - 2 * risk) for w, risk in zip(weights, risks, strict=True)]
     fourths = [w * (1 - 6 * risk * (1 - risk)) for w, risk in zip(weights, risks, strict=True)]
@@ -84,6 +84,15 @@ def by_saddlepoint(table: GenotypeCounts) -> Outcome:
     )
     log_point = second_order - half_deviance - log(2 * math.pi * information) / 2
     conditional_tilt = tilt + _dot(thirds, centred) / (2 * total * variance)
+    skew = (
+        side * (_dot(thirds, centred, centred, centred) / variance + _dot(thirds, centred) / total) / jnp.sqrt(variance)
+    )
+    cosh, plain = jnp.cosh(tilt[0] / 2), 2 * jnp.sinh(side * tilt[0] / 2) * jnp.sqrt(variance[0])
+    further = (second_order[0] - skew[0] * cosh / (2 * plain) - (1 + cosh**2) / (2 * plain**2)) / wald + 1 / root**3
+    further = jnp.where(jnp.abs(root) > 0.05, further, 0)  # nearer the centre it is small, and lost to rounding
+    p = erfc(root / math.sqrt(2)) + math.sqrt(2 / math.pi) * jnp.exp(-half_deviance[0]) * (
+        1 / wald - 1 / root + further
+    )
     trusted = (
         (jnp.abs(root) < _LARGEST_Z)
         & (jnp.abs(root) > 1e-3)
@@ -93,7 +102,7 @@ def by_saddlepoint(table: GenotypeCounts) -> Outcome:
         & (jnp.minimum(n, m) >= _FEWEST_PEOPLE)
     )
     return Outcome(
-        jnp.minimum(log(erfc(z / math.sqrt(2))), 0),
+        jnp.minimum(log(p), 0),
         log_uniform_evidence(2 * n, 2 * m) - log_point[1],
         conditional_tilt[1],
         lax.rsqrt(variance[1] * (n + m) / (n + m - 1)),

@@ -17,7 +17,7 @@ from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.source import Columns
 
 _WEAK_Z = 6
-_FIT, _SOLVE = Kernel(kernels.fit_effect_prior, x64=True), Kernel(jnp.linalg.solve, x64=True)
+_FIT = Kernel(kernels.fit_effect_prior, x64=True)
 
 
 def fit_prior(plan: Plan, effect_counts: NDArray[np.int64]) -> EffectPrior:
@@ -25,8 +25,6 @@ def fit_prior(plan: Plan, effect_counts: NDArray[np.int64]) -> EffectPrior:
     columns = effect_histogram(effect_counts)
     size = 4096 if len(columns[0]) <= 4096 else len(effect_counts)  # two fixed shapes
     padded = (np.pad(column.astype(np.float64), (0, size - len(column))) for column in columns)
-    # JAX binds LAPACK only when it lowers a call to it. Without that, an executable read from the cache would crash.
-    _SOLVE.lower(plan.statistics.device, np.eye(1), np.ones(1))
     return jax.device_get(_FIT(plan.statistics.device, *padded))
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gwasieve.io.arrays import from_numpy, nullable, numbers
 from gwasieve.io.places import MOST_POSITION, Places
 from gwasieve.kernels.linkage import Integers, clump, has_neighbour
+from gwasieve.pipeline.hierarchy import markers_of
 from gwasieve.pipeline.inputs import Cohort
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.procedures import StepUp
@@ -33,7 +34,7 @@ class Loci:
     alpha: NDArray[np.float64]  # one minus the interval's level and, except under `bayes`, the p-value to reach
     lead: Integers  # a row of `markers`
     markers: pa.Table  # the names and indices that LEAD_COLUMNS draw on
-    size: Integers  # of the locus that the discovery leads, or 0
+    size: NDArray[np.int32]  # of the locus that the discovery leads, or 0
     span: Integers  # (2, discoveries): that locus's first and last positions, or 0 if unknown
 
     def rows(self, cells: Integers) -> Integers:
@@ -50,13 +51,13 @@ class Loci:
 
     def extent_columns(self, rows: Integers) -> dict[str, pa.Array]:
         start, end = (nullable(edge, edge > 0) for edge in self.span[:, rows])
-        return {"markers": from_numpy(self.size[rows]), "start": start, "end": end}
+        return {"markers": from_numpy(self.size[rows].astype(np.int64)), "start": start, "end": end}
 
 
 def find_loci(plan: Plan, selection: Selection, threads: int) -> Loci:
     found = selection.discoveries()
     cells, neg_log10_p, q_value, alpha = (found[name] for name in ("cell", "neg_log10_p", "q_value", "alpha"))
-    diagnosis = found["diagnosis"].astype(np.int64)
+    diagnosis = found["diagnosis"]
     markers, marker_row = _describe_markers(plan, cells)
     places = Places.of(markers)
     chromosome, position = places.chromosome[marker_row], places.position[marker_row]
@@ -64,14 +65,16 @@ def find_loci(plan: Plan, selection: Selection, threads: int) -> Loci:
 
     # Lay every diagnosis's chromosomes along one line, too far apart for a locus to span two.
     placed = np.flatnonzero(chromosome >= 0)
-    _, strand = np.unique(diagnosis[placed] * len(places.names) + chromosome[placed], return_inverse=True)
+    _, strand = np.unique(diagnosis[placed] * np.int64(len(places.names)) + chromosome[placed], return_inverse=True)
     line = strand * (2 * MOST_POSITION) + position[placed]
     order = np.argsort(line)
     placed, line = placed[order], line[order]
     lead = np.arange(len(cells))
     lead[placed] = placed[_clump(plan, selection, line, marker[placed], neg_log10_p[placed], placed, threads)]
 
-    kept = np.ones(len(cells), np.bool_)
+    del marker, chromosome, line, strand, order, placed
+
+    kept: Any = slice(None)  # a mask would copy every column
     if plan.options.by_locus:
         # Brzyski et al. (2017): only leads compete, but against the count of all cells. A lead has its locus's
         # smallest p-value, so the leads that can win are among the discoveries so far, as are the cells they bring.
@@ -83,7 +86,7 @@ def find_loci(plan: Plan, selection: Selection, threads: int) -> Loci:
     span = np.array([position, position])
     np.minimum.at(span[0], lead[kept], position[kept])
     np.maximum.at(span[1], lead[kept], position[kept])
-    size = np.bincount(lead[kept], minlength=len(cells))
+    size = np.bincount(lead[kept], minlength=len(cells)).astype(np.int32)
     return Loci(
         record=_record(plan, selection, alpha[kept], found["log10_bf"][kept]),
         cells=cells[kept],
@@ -110,12 +113,13 @@ def _record(plan: Plan, selection: Selection, alpha: NDArray[np.float64], factor
     }
 
 
-def _describe_markers(plan: Plan, cells: Integers) -> tuple[pa.Table, Integers]:
-    """A table of the cells' markers, and each cell's row in it. With genotypes, a marker's cells share a row."""
-    marker = cells // len(plan.source.diagnoses) if isinstance(plan.inputs, Cohort) else cells
-    is_new = np.diff(marker, prepend=-1) > 0
-    batches = np.split(cells[is_new], range(_DESCRIBED_AT_ONCE, is_new.sum(), _DESCRIBED_AT_ONCE))
-    return pa.concat_tables(plan.source.describe(some).select(_MARKER_COLUMNS) for some in batches), is_new.cumsum() - 1
+def _describe_markers(plan: Plan, cells: Integers) -> tuple[pa.Table, NDArray[Any]]:
+    """A table of the cells' markers, and each cell's row in it."""
+    _, first, row = np.unique(markers_of(plan, cells), return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    batches = np.split(cells[first[order]], range(_DESCRIBED_AT_ONCE, len(first), _DESCRIBED_AT_ONCE))
+    table = pa.concat_tables(plan.source.describe(some).select(_MARKER_COLUMNS) for some in batches)
+    return table, np.argsort(order).astype(np.int32)[row]
 
 
 def _clump(

@@ -19,7 +19,7 @@ from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.summary import Summary
 
-ROWS_IN_MEMORY = 1 << 19
+ROWS_IN_MEMORY = 1 << 18
 _MOST_BUCKETS = 128  # files open at once
 _LOCUS_COLUMNS = [
     *("rank", "diagnosis", *LEAD_COLUMNS, "chromosome", "position", "effect_allele", "other_allele", "log10_bf"),

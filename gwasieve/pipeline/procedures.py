@@ -58,10 +58,16 @@ def bins_for(p: Floats, margin: float) -> Integers:
 
 def step_up(p: Floats, family: Integers, scale: Floats) -> Floats:
     """The least p·scale/rank over each cell and the weaker ones of its family. `scale` is by cell."""
+    q = np.empty(len(p))
+    if not family.any():  # the usual case, in a third of the memory
+        order = np.argsort(p)
+        scaled = scale[:1] / np.arange(1, len(p) + 1)
+        scaled *= p[order]
+        q[order[::-1]] = np.minimum.accumulate(scaled[::-1], out=scaled[::-1])
+        return q
     order = np.lexsort((p, family))
     ordered = family[order]
     scaled = p[order] * (scale[order] / (np.arange(1, len(p) + 1) - ordered.searchsorted(ordered)))
-    q = np.empty(len(p))
     # Complex numbers compare by real part first, so the running minimum starts afresh in each family.
     q[order] = np.minimum.accumulate((ordered + 1j * scaled)[::-1])[::-1].imag
     return q
@@ -94,7 +100,7 @@ class StepUp:
 
     def select(self, cells: Columns) -> Verdict:
         p, scale = p_values(cells["neg_log10_p"]), self._scale()
-        family = cells["diagnosis"].astype(np.int64) * (len(scale) > 1)
+        family = cells["diagnosis"] * (len(scale) > 1)
         q = p * scale[family] if self.name == "bonferroni" else step_up(p, family, scale[family])
         found = q <= self.level
         count = 1 if self.name == "bonferroni" else np.bincount(family, found)[family]

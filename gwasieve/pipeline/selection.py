@@ -111,9 +111,8 @@ def select(plan: Plan, summary: Summary, workers: Workers, scratch: Path) -> Sel
         reach = replace(reach, lowest_bins=np.maximum(needed, step) if options.procedure == "bayes" else needed)
         top_bin = top_bin if has_top else min(bin_with(4 * cells_from_bin[top_bin]), top_bin - 1)
 
-    found = {
-        name: column[~np.isnan(q_value)] for name, column in (cells | {"q_value": q_value, "alpha": alpha}).items()
-    }
+    cells |= {"q_value": q_value, "alpha": alpha}
+    found = {name: cells.pop(name)[~np.isnan(q_value)] for name in list(cells)}
     write_arrow(scratch / _DISCOVERIES, [record_batch(found)], compression=None)
     with workers.timing("testing"):
         effect_prior = fit_prior(plan, summary.effect_counts)
@@ -131,9 +130,10 @@ def _procedure(plan: Plan, families: Integers, prior_probability: float) -> Proc
 
 
 def _in_input_order(batches: list[Columns]) -> Columns:
-    whole = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    """Empties the batches as it goes, so that only one column is ever held twice."""
+    whole = {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
     order = np.argsort(whole["cell"], kind="stable")  # parts need not follow the input
-    return {name: column[order] for name, column in whole.items()}
+    return {name: whole.pop(name)[order] for name in list(whole)}
 
 
 def _prior_probability(plan: Plan, bin_sizes: Integers, workers: Workers) -> float:

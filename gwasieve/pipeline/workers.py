@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
+import pyarrow as pa
+
 from gwasieve.pipeline.cluster import Cluster, Dispatcher
 from gwasieve.pipeline.crew import Crew
 from gwasieve.pipeline.plan import Part, Plan
@@ -50,6 +52,7 @@ class Workers:
                 if self._progress and total:
                     self._progress(stage, done, total)
 
+        pa.default_memory_pool().release_unused()  # or the stages' peaks would add up
         advance(0)
         if self._dispatcher:
             with self.timing(stage):

@@ -15,7 +15,7 @@ from gwasieve.pipeline.source import Block, Columns
 from gwasieve.pipeline.summary import Summary
 
 CANDIDATES, SUMMARY = "candidates", "summary"
-_ROWS_IN_BATCH = 1 << 17
+_ROWS_IN_BATCH = 1 << 15
 
 
 def is_scanned(plan: Plan, part: Part, lowest_bin: int) -> bool:

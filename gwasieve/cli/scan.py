@@ -126,7 +126,7 @@ def prepare_process(device: str | None) -> None:
     """The command line owns its process, so it may set what the libraries read when they load."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # keep freed blocks: page faults cost a tenth of a scan
         mallopt(_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_TRIM_THRESHOLD, 48 << 20)
     if folder := cache_folder():
         os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
     if device == "cpu":

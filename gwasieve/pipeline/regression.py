@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 _MOMENTS = Kernel(logistic_moments, x64=True)
 _CPU_SHAPE, _GPU_SHAPE = (32, 512), (256, 8192)  # cells in a batch, and people in a chunk
 _LONGEST_STEP = 3.0  # at first; it grows while long steps succeed
+_SHORT_STEP, _ROUGH_STEP = 2e-3, 2e-2  # also about the relative error left in the information
 _MOST_STEPS = 100
 # Where the cases are separated (none is male, say), a coefficient runs off and its information goes to zero. Fits stop
 # with less than _SPENT of it left, and determinants get _FLOOR added, so that such a direction cancels between them.
@@ -58,16 +59,25 @@ class Regression:
         return in_batches(some, (rows, coefficients), self._batch)
 
     def fit(
-        self, codes: NDArray[np.uint8], start: Floats, shift: Floats | float = 0.0, *, free_tilt: bool, only: Any = True
+        self,
+        codes: NDArray[np.uint8],
+        start: Floats,
+        shift: Floats | float = 0.0,
+        *,
+        free_tilt: bool,
+        only: Any = True,
+        rough: Any = False,
     ) -> Fit:
         """Maximise the likelihood as if each total score were `shift` higher. The last coefficient stays unless free.
 
         Each cell stops on its own, and the rest are packed into fewer batches. Cells not in `only` are not fitted.
+        A `rough` fit does for a tail far from its centre, which hardly depends on the information.
         """
         count, shift = len(codes), np.broadcast_to(shift, len(codes))
         fit = Fit(start.copy(), *np.zeros((4, count)), np.zeros((count, self.width)), np.zeros(count, bool))  # type: ignore[call-arg,arg-type]
         best, best_value, longest = start.copy(), np.full(count, -np.inf), np.full(count, _LONGEST_STEP)
         rows = np.flatnonzero(np.broadcast_to(only, count))
+        short = np.broadcast_to(np.where(rough, _ROUGH_STEP, _SHORT_STEP), count)
         for _ in range(_MOST_STEPS):
             if not len(rows):
                 break
@@ -86,7 +96,7 @@ class Regression:
             length = np.abs(step).max(1)
 
             # A step this short is right to second order, so it is taken without another pass.
-            is_short, is_worse = length < 2e-3, ~(value >= best_value[rows] - 1e-8)
+            is_short, is_worse = length < short[rows], ~(value >= best_value[rows] - 1e-8)
             done = ~is_worse & (is_short | (gain < _SPENT))
             step *= np.where(done & ~is_short, 0, longest[rows] / np.maximum(length, longest[rows]))[:, None]
             longest[rows] *= np.where(is_worse, 0.5, np.where(length > longest[rows], 1.5, 1))

@@ -38,11 +38,13 @@ class _Cells:
         """False where the covariates fix S, as when one sex has all the carriers and the other all the cases."""
         return self.null.variance > _NO_VARIANCE
 
-    def free_fit(self, shift: Floats | float, near: Fit, only: Any) -> Fit:
+    def free_fit(self, shift: Floats | float, near: Fit, only: Any, *, rough: Any = False) -> Fit:
         tilt = near.coefficients[:, -1]
         if near is self.null:  # Newton's first step would overshoot for a rare marker
             tilt = np.arcsinh((near.excess + shift) / np.maximum(near.variance, _NO_VARIANCE))
-        return self.regression.fit(self.codes, near.moved_to(np.clip(tilt, -12, 12)), shift, free_tilt=True, only=only)
+        return self.regression.fit(
+            self.codes, near.moved_to(np.clip(tilt, -12, 12)), shift, free_tilt=True, only=only, rough=rough
+        )
 
     def tail_z(self, side: Floats | float, free: Fit, fixed: Fit) -> Floats:
         """z such that the tail from s on this side has probability Φ(−z), at `fixed`'s log odds ratio."""
@@ -58,10 +60,10 @@ class _Cells:
     def test(self) -> tuple[Floats, Floats]:
         side = np.where(self.null.excess > 0, 1.0, -1.0)
         shift = -side * self.step / 2
-        free = self.free_fit(shift, self.null, self.varies)
+        free = self.free_fit(shift, self.null, self.varies, rough=self.null.excess**2 > 4 * self.null.variance)
         log_tail = log_ndtr(-self.tail_z(side, free, self.null))
         log_tail = np.where(_is_finite(free), log_tail, 0)
-        at_s = self.free_fit(0.0, free, _is_finite(free) & (self.at_edge == 0))
+        at_s = self.free_fit(0.0, free, _is_finite(free) & (self.at_edge == 0), rough=True)
         log_spread = (
             np.log(2 * math.pi * np.maximum(at_s.variance, 1e-12)) + at_s.log_determinant - self.null.log_determinant
         )
@@ -78,7 +80,7 @@ class _Cells:
     def limit(self, side: float, z: Floats) -> Floats:
         """The log odds ratio at which the tail on this side is Φ(−z): the lower limit for side +1."""
         shift = -side * self.step / 2
-        free = self.free_fit(shift, self.null, self.varies & (self.at_edge != -side))
+        free = self.free_fit(shift, self.null, self.varies & (self.at_edge != -side), rough=True)
         centre, active, fixed = free.coefficients[:, -1], _is_finite(free), free
         distance = np.arcsinh(z / np.sqrt(np.maximum(free.variance, 1e-12)))
         low, high = np.zeros_like(distance), np.full_like(distance, np.inf)
@@ -86,7 +88,7 @@ class _Cells:
             if not active.any():
                 break
             start = fixed.moved_to(centre - side * distance)
-            fixed = self.regression.fit(self.codes, start, shift, free_tilt=False, only=active)
+            fixed = self.regression.fit(self.codes, start, shift, free_tilt=False, only=active, rough=True)
             found = self.tail_z(side, free, fixed)
             low, high = np.where(found < z, distance, low), np.where(found < z, high, distance)
             # Half of z² grows by the unexplained score for each unit of distance.

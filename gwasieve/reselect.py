@@ -36,6 +36,8 @@ def select(
     started = time.perf_counter()
     if fixed := [name for name in options if name not in (*_CHOICES, *_RUNNING)]:
         raise InputError(f"select cannot change {fixed[0]}, only {', '.join(_CHOICES)}. Make a new scan.")
+    if out is None:
+        raise InputError("select needs a folder for its results. Give out.")
     earlier = scan if isinstance(scan, results.Results) else results.open(scan)
     try:
         settings = ScanOptions(**earlier.run["options"] | options | {"out": out, "all": False})
@@ -51,6 +53,8 @@ def select(
     store = make_store(inputs, settings)
     if store.is_finished():
         return results.open(out)
+    if before.all and store.folder.resolve() == earlier.path.resolve():
+        raise InputError(f"Selecting into {earlier.path} itself would delete its cells/. Choose another --out.")
     store.claim(overwrite=settings.overwrite)
     _take_over(Store(earlier.path, earlier.run["key"]), store, with_parts=_kept_enough(before, settings))
     run_scan(inputs, settings, progress, started, lambda folder, run: results.Results(folder, run).report())

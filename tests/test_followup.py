@@ -185,3 +185,32 @@ def test_the_talks_simulation_meets_the_reference(tmp_path):
     reference = pd.read_csv(Path(__file__).parent / "reference/selection_adjusted.tsv", sep="\t")
     pd.testing.assert_frame_equal(tables["posteriors"].to_pandas(), reference, atol=2e-4, check_dtype=False)
     assert len(list((tmp_path / "plots").glob("*.png"))) == 10
+
+
+def test_joint_takes_one_of_twin_markers_with_gaps(tmp_path):
+    rng = np.random.default_rng(0)
+    copies = rng.binomial(2, 0.3, (PEOPLE, 2))
+    status = rng.random(PEOPLE) < special.expit(copies @ [0.9, 0.3] - 1.5)
+    genotypes = np.where(rng.random((PEOPLE, 3)) < 0.15, -1, copies[:, [0, 0, 1]])
+    scan = gwasieve.scan(write_bed(tmp_path / "twins", genotypes.T, status=status + 1), unadjusted=True)
+    model = followup.joint(scan, scan.to_pandas().diagnosis[0], "1").tables["model"]
+    assert model["marker"].to_pylist() in (["rs0", "rs2"], ["rs1", "rs2"])
+
+
+def test_selection_is_judged_by_the_exact_p_value():
+    rows = followup.table(1, 20, 12, 20, selected_at=0.001).tables["estimates"].to_pandas().set_index("quantity")
+    assert rows.estimate["odds ratio"] < rows.estimate["odds ratio, given selection"] < 1
+
+
+def test_python_arguments_as_people_give_them(study):
+    folder = study[0] / "plain"
+    expected = followup.features(folder, ["rs5", "rs2"], ["d2"], incidence=[0.2]).tables
+    assert followup.features(folder, pd.Series(["rs5", "rs2"]), ["d2"], incidence=0.2).tables == expected
+    for call in (
+        lambda: followup.compare(folder, []),
+        lambda: followup.compare(folder, ["rs5", "rs2"]),
+        lambda: followup.table(12, 15, 7, 15, prior_probability="estimate"),
+        lambda: gwasieve.select(folder, out=None),
+    ):
+        with pytest.raises(InputError):
+            call()

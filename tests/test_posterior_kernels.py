@@ -132,3 +132,60 @@ def test_examples_run_without_heavy_libraries(name, check):
     code = f"import os, sys; os.environ['JAX_PLATFORMS'] = 'cpu'\n{script}\nassert {check}\nassert {light}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_kernels_trace_when_only_a_setting_is_sharded():
+    def varied(alpha):
+        return (
+            kernels.scheffe_constant(1 / alpha, 0.05, 10),
+            kernels.scheffe_constant(3, 0.05, 1 / alpha),
+            kernels.interval(kernels.TwoByTwo(12, 15, 7, 15), alpha).log_lower,
+            kernels.benjamini_hochberg(jnp.linspace(0, 1, 40_000), alpha[0]).q_value,
+        )
+
+    mesh, rows = jax.sharding.Mesh(jax.devices()[:1], "rows"), jax.sharding.PartitionSpec("rows")
+    shapes = jax.eval_shape(jax.shard_map(varied, mesh=mesh, in_specs=rows, out_specs=rows), jnp.ones(2))
+    assert [each.shape for each in shapes] == [(2,), (2,), (2,), (40_000,)]
+
+
+def test_float32_holds_at_biobank_sizes_and_small_alphas():
+    spare, dimensions = np.array([10, 1000, 1500, 1e5, 1e7]), np.array([[1], [3], [20]])
+    expected = np.sqrt(dimensions * stats.f.isf(0.05, dimensions, spare))
+    assert_allclose(kernels.scheffe_constant(dimensions, 0.05, spare.astype(np.float32)), expected, rtol=3e-4)
+    assert kernels.scheffe_constant(3, 0.05, np.inf) == pytest.approx(np.sqrt(stats.chi2.isf(0.05, 3)), rel=1e-5)
+    for count, total in ((0, 15), (12, 15), (300, 100_000)):
+        posterior = stats.beta(count + 1, total - count + 1)
+        assert_allclose(kernels.beta_posterior(count, total, 1e-7)[1:], posterior.interval(1 - 1e-7), rtol=2e-3)
+    (_, lower, upper), (_, *flipped) = (
+        kernels.evidence_odds_ratio(kernels.TwoByTwo(*table), 1e-7) for table in ((12, 15, 7, 15), (7, 15, 12, 15))
+    )
+    assert_allclose([1 / upper, 1 / lower], flipped, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: kernels.conditional_interval(x, 1, 2).estimate,
+        lambda x: kernels.evidence_odds_ratio(kernels.TwoByTwo(x, 15, 7, 15)).upper,
+        lambda x: kernels.estimate_prior_probability(jnp.array([-1, 0.1, 0.3]) * x),
+        lambda x: jnp.nansum(kernels.log_bayes_factor(np.array([12, 20]), 15, 7, 15, prior=(x, 1.0))),
+    ],
+)
+def test_gradients_equal_differences(x64, function):
+    assert jax.grad(function)(5.0) == pytest.approx(float(function(5.05) - function(4.95)) / 0.1, rel=0.01)
+
+
+def test_impossible_and_empty_input():
+    table = kernels.TwoByTwo(12, 15, 7, 15)
+    for outcome in (
+        kernels.beta_posterior(1, 2, np.nan),
+        kernels.evidence_odds_ratio(table, -1),
+        kernels.conditional_interval(3, 1, 2, np.nan),
+        kernels.posi_constant(jnp.full((2, 2), jnp.nan), jax.random.key(0), max_size=1),
+        kernels.simes(np.empty(0)),
+    ):
+        assert np.isnan(outcome).all()
+    assert kernels.benjamini_hochberg(np.array([-0.5, 0.04, 2])).discovery.tolist() == [False, True, False]
+    assert kernels.hierarchical(np.zeros((3, 0))).discovery.shape == (3, 0)
+    assert kernels.count_genotypes(np.zeros((0, 2), np.uint8), np.ones((1, 8))).shape == (1, 3, 0)
+    assert kernels.count_features(np.array([[0, 1, np.nan, 1.7, -0.5]]), np.ones((1, 5))).tolist() == [[1, 1, 0]]

@@ -154,7 +154,7 @@ def test_conditional_intervals_cover_given_selection():
 def test_effect_posterior_equals_integration():
     prior = kernels.EffectPrior(np.array([0.9, 0.07, 0.03]), np.array([0, 0.2, 1]), np.array([0, 0.08, 0.4]))
     estimates, grid = np.array([-2, -0.4, 0, 0.3, 0.36, 0.9]), np.linspace(-4, 4, 80_001)
-    mass = sum(w * stats.norm.pdf(grid, sign * s, d) / 2e4 for w, s, d in np.array(prior).T[1:] for sign in (1, -1))
+    mass = sum(w * stats.norm.pdf(grid, sign * s, d) / 2e4 for w, s, d in np.array(prior[:3]).T[1:] for sign in (1, -1))
     mass[40_000] += 0.9
     mass = mass * stats.norm.pdf(estimates[:, None], grid, 0.1)
     mass /= mass.sum(1, keepdims=True)

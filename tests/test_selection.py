@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from cohorts import TABLE, phenotype_frame, random_counts, write_bed
 from numpy.testing import assert_allclose
+from scipy import special
 from scipy.stats import false_discovery_control as bh
 from typer.testing import CliRunner
 
@@ -148,12 +149,26 @@ def test_the_estimated_prior_probability_is_that_of_all_factors(rows, request):
     assert gwasieve.scan(counts, **rule).run["prior_probability"] == probability
 
 
-@pytest.mark.parametrize("effect", [0.1, 0.3])
-def test_corrected_odds_ratios_lose_the_bias_and_cover(effect):
-    counts = random_counts(
-        np.random.default_rng(10), 200_000, 0.05, cases=(500, 5000), controls=(50_000,) * 2, effect=effect
-    )
-    rows = gwasieve.scan(counts, top=0).to_pandas().query("standard_error > 0")
+@pytest.mark.parametrize(
+    ("cases", "effect"), [((500, 5000), 0.1), ((500, 5000), 0.3), ((100, 100), 0.7), ((100, 100), 1.5)]
+)
+def test_corrected_odds_ratios_lose_the_bias_and_cover(cases, effect):
+    counts = random_counts(np.random.default_rng(10), 200_000, 0.05, cases=cases, controls=(50_000,) * 2, effect=effect)
+    assert_unbiased_and_covering(gwasieve.scan(counts, top=0).to_pandas())
+
+
+def test_correction_allows_for_larger_effects_of_rarer_alleles():
+    rng, cells = np.random.default_rng(10), 300_000
+    frequency, cases = 10 ** rng.uniform(-2, -0.3, cells), (10 ** rng.uniform(2.5, 4, cells)).astype(int)
+    truth = (rng.random(cells) < 0.02) * rng.uniform(4, 8, cells) / np.sqrt(cases * frequency * (1 - frequency))
+    counts = random_counts(rng, cells, 0).assign(truth=truth, case_total=cases, control_total=200_000)
+    counts["case_count"] = rng.binomial(cases, special.expit(special.logit(frequency) + truth))
+    counts["control_count"] = rng.binomial(200_000, frequency)
+    assert_unbiased_and_covering(gwasieve.scan(counts, top=0).to_pandas())
+
+
+def assert_unbiased_and_covering(rows):
+    rows = rows.query("standard_error > 0")
     side = np.sign(np.log(rows.odds_ratio))
     raw, corrected = ((side * (np.log(rows[name]) - rows.truth)).mean() for name in ("odds_ratio", CORRECTED[0]))
     assert abs(corrected) < raw / 3
@@ -222,7 +237,7 @@ def test_select_equals_a_new_scan_and_scans_only_if_it_must(counts, tmp_path, sm
         assert again.to_arrow().equals(gwasieve.scan(source, top=2, **options).to_arrow())
     assert first.to_arrow().equals(before)
 
-    arguments = ["select", str(first.path), "--family", "diagnosis", "--out", str(first.path)]
+    arguments = ["select", str(tmp_path / "1"), "--procedure", "bh", "--out", str(tmp_path / "1")]
     assert "different scan" in str(CliRunner().invoke(app, arguments).exception)
     assert "at 0.05 in each diagnosis" in CliRunner().invoke(app, [*arguments, "--overwrite"]).output
     with pytest.raises(InputError, match="cannot change model"):
@@ -230,3 +245,11 @@ def test_select_equals_a_new_scan_and_scans_only_if_it_must(counts, tmp_path, sm
     counts[:100].to_parquet(source)
     with pytest.raises(InputError, match="has changed"):
         gwasieve.select(first.path, out=tmp_path / "no")
+
+
+def test_select_never_deletes_the_cells_of_its_scan(counts, tmp_path):
+    counts[:500].to_parquet(tmp_path / "counts.parquet")
+    gwasieve.scan(tmp_path / "counts.parquet", all=True, out=tmp_path / "out")
+    with pytest.raises(InputError, match="would delete its cells"):
+        gwasieve.select(tmp_path / "out", out=tmp_path / "out", level=0.01, overwrite=True)
+    assert any((tmp_path / "out" / "cells").iterdir())

@@ -37,6 +37,8 @@ def compare(
     check_share("--level", level)
     study = Study(scan)
     markers, groups = study.find(marker), study.groups(diagnoses, _MOST_DIAGNOSES)
+    if len(markers) > 1:
+        raise InputError(f"compare takes one marker, not {len(markers)}. Run it for each.")
     names, count = np.array(groups.names), len(groups.names)
     if count < 2:
         raise InputError(f"There is nothing to compare {names[0]} with. Name at least two diagnoses of one scan.")

@@ -75,6 +75,7 @@ def features(
     check_share("--level", level)
     table = _tabulate(scan, markers, diagnoses, unadjusted)
     controls, cases, names = table.counts[0], table.counts[1:], table.diagnoses
+    incidence = None if incidence is None else np.ravel(incidence).tolist()
     if incidence is not None and not (len(incidence) == len(names) and min(incidence) > 0 and sum(incidence) < 1):
         raise InputError(
             f"--incidence cannot be {','.join(map(str, incidence))}. Give a share above 0 for each of "

@@ -36,7 +36,7 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
         raise InputError(f'--region "{region}" has {len(markers):,} markers. Choose one with 1 to {_MOST_MARKERS}.')
     design = study.design(markers)
     present = (groups.cases | groups.controls)[0] & (design[:, 0] != 0)
-    design, groups = design[present], Groups(groups.names, groups.cases[:, present], groups.controls[:, present])
+    design, groups = design[present], _among(groups, present)
     usable = [marker for marker in markers if _is_usable(study, marker, present, groups)]
     sizes = range(1, min(max_size, len(usable)) + 1)
     if not 0 < (models := sum(math.comb(len(usable), size) for size in sizes)) <= _MOST_SUBMODELS:
@@ -47,7 +47,7 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
 
     scores = np.array([study.scores(marker)[present] for marker in usable])
     gradient, information = _score_test(study, design, scores, groups)
-    gain, chosen = _best_submodel(gradient, information, sizes, penalty=math.log(len(design)))
+    gain, chosen = _choose(study, design, scores, groups, gradient, information, len(sizes))
     with jax.enable_x64(True):
         key = jax.random.key(0)
         draws = int(np.clip(500 / level, 10_000, 100_000))
@@ -93,11 +93,38 @@ def _score_test(study: Study, design: Floats, scores: NDArray[np.uint8], groups:
     return gradient * is_free, information * np.outer(is_free, is_free)
 
 
-def _best_submodel(gradient: Floats, information: Floats, sizes: range, penalty: float) -> tuple[float, list[int]]:
+def _choose(
+    study: Study,
+    design: Floats,
+    scores: NDArray[np.uint8],
+    groups: Groups,
+    gradient: Floats,
+    information: Floats,
+    most: int,
+) -> tuple[float, list[int]]:
+    """Gaps filled with the mean make twin markers look distinct. So each must earn its place where all are called."""
+    penalty, left = math.log(len(design)), np.arange(len(scores))
+    while True:
+        gain, best = _best_submodel(gradient[left], information[np.ix_(left, left)], most, penalty)
+        chosen = left[best]
+        called = (scores[chosen] != MISSING).all(0)
+        if called.all() or len(chosen) == 1:
+            return gain, chosen.tolist()
+        complete = _score_test(study, design[called], scores[chosen][:, called], _among(groups, called))
+        if not len(idle := np.delete(chosen, _best_submodel(*complete, most, penalty)[1])):
+            return gain, chosen.tolist()
+        left = np.setdiff1d(left, idle)
+
+
+def _among(groups: Groups, people: NDArray[np.bool_]) -> Groups:
+    return Groups(groups.names, groups.cases[:, people], groups.controls[:, people])
+
+
+def _best_submodel(gradient: Floats, information: Floats, most: int, penalty: float) -> tuple[float, list[int]]:
     """How far it lowers the BIC, and its markers."""
     scale = np.maximum(np.diag(information), 1e-300) ** -0.5
     z, correlation, best = gradient * scale, information * scale * scale[:, None], []
-    for size in sizes:
+    for size in range(1, min(most, len(z)) + 1):
         every = submodels(len(z), size)
         inverse = np.linalg.inv(correlation[every[:, :, None], every[:, None, :]] + 1e-10 * np.eye(size))
         gain = np.einsum("mi,mij,mj->m", z[every], inverse, z[every]) - penalty * size

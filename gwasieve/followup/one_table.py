@@ -14,6 +14,7 @@ from gwasieve import kernels
 from gwasieve.errors import InputError
 from gwasieve.followup.findings import Findings, check_share, interval_columns
 from gwasieve.followup.two_by_two_tests import barnard_test, fisher_test
+from gwasieve.kernels.selected import as_normal
 from gwasieve.pipeline.options import ScanOptions
 
 _LARGEST_TOTAL = 10_000_000
@@ -43,7 +44,8 @@ def table(
     cell = kernels.TwoByTwo(
         *_checked("case", case_count, case_total), *_checked("control", control_count, control_total)
     )
-    weights: Any = ScanOptions(prior=prior, prior_probability=prior_probability, level=level).prior or (1, 1)  # type: ignore[arg-type]
+    check_share("--prior-probability", prior_probability)
+    weights: Any = ScanOptions(prior=prior, level=level).prior or (1, 1)  # type: ignore[arg-type]
     with jax.enable_x64(True), np.errstate(over="ignore"):
         log_factor = float(kernels.log_bayes_factor(*cell, prior=weights))
         log_odds = log_factor + special.logit(prior_probability)
@@ -65,7 +67,7 @@ def table(
             check_share("--incidence", incidence)
             rows["patient's odds"] = kernels.patient_odds(np.array(evidence), incidence)
         if selected_at is not None:
-            rows |= _given_selection(estimate, selected_at, level)
+            rows |= _given_selection(cell, estimate, selected_at, level)
         estimates = pa.table(
             {"quantity": list(rows), **interval_columns("estimate", np.array([*rows.values()]).T.tolist())}
         )
@@ -102,15 +104,18 @@ def _tests(cell: kernels.TwoByTwo) -> pa.Table:
     return pa.table({"test": list(logs), "p_value": np.exp(log_p), "neg_log10_p": np.abs(log_p) / math.log(10)})
 
 
-def _given_selection(estimate: kernels.Estimate, selected_at: float, level: float) -> dict[str, Any]:
+def _given_selection(
+    cell: kernels.TwoByTwo, estimate: kernels.Estimate, selected_at: float, level: float
+) -> dict[str, Any]:
     check_share("--selected-at", selected_at)
-    threshold, z = -special.ndtri(selected_at / 2), abs(float(estimate.log_odds_ratio / estimate.standard_error))
-    if not z >= threshold:
-        found = "no finite odds ratio" if math.isnan(z) else f"only p = {2 * special.ndtr(-z):.3g} by the Wald test"
+    log_p, centre = kernels.exact_test(cell).log_p, estimate.log_odds_ratio
+    if log_p > math.log(selected_at) or not np.isfinite(centre):
+        found = f"only p = {math.exp(log_p):.3g}" if np.isfinite(centre) else "no finite odds ratio"
         raise InputError(f"--selected-at {selected_at:g} does not fit this table, which has {found}. Leave it out.")
+    error, threshold = as_normal(*estimate, -log_p / math.log(10), jax.numpy.asarray(selected_at))
     return {
-        "odds ratio, given selection": np.exp(kernels.conditional_interval(*estimate, threshold, level)),
+        "odds ratio, given selection": np.exp(kernels.conditional_interval(centre, error, threshold, level)),
         "odds ratio, given selection, flat prior": np.exp(
-            kernels.selection_adjusted_posterior(*estimate, threshold, alpha=level)
+            kernels.selection_adjusted_posterior(centre, error, threshold, alpha=level)
         ),
     }

@@ -73,7 +73,9 @@ class Study:
             yield (some := chosen[start : start + _MARKERS_AT_ONCE]), self.panel.describe(some)
 
     def find(self, markers: Marker | Sequence[Marker]) -> list[int]:
-        markers = list(markers) if isinstance(markers, Sequence) and not isinstance(markers, str) else [markers]  # type: ignore[list-item]
+        markers = np.ravel(np.asarray(markers, object)).tolist()
+        if not markers:
+            raise InputError("No marker was given. Name one, or give its marker_index.")
         found: dict[Marker, list[int]] = {marker: [] for marker in markers}
         for indices, table in self._scanned_markers():
             for marker, places in found.items():

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from gwasieve.kernels.hypergeometric import Pair, log_hypergeometric
 from gwasieve.kernels.special import log
-from gwasieve.kernels.tables import TwoByTwo, as_floats, is_possible
+from gwasieve.kernels.tables import TwoByTwo, made_possible
 
 
 def log_bayes_factor(
@@ -45,14 +45,14 @@ def log_uniform_evidence(case_total: Array, control_total: Array) -> Array:
 
 @jax.jit
 def _under_uniform_prior(table: TwoByTwo) -> Array:
-    table = TwoByTwo(*as_floats(*table))
+    table, possible = made_possible(table)
     value = log_uniform_evidence(table.case_total, table.control_total) - log_hypergeometric(*table.classes)
-    return jnp.where(is_possible(table), value, jnp.nan)
+    return jnp.where(possible, value, jnp.nan)
 
 
 @jax.jit
 def _under_beta_prior(table: TwoByTwo, a: Array, b: Array) -> Array:
-    table = TwoByTwo(*as_floats(*table))
+    table, possible = made_possible(table)
     zero = jnp.zeros_like(table.case_count)
     prior = (zero + jnp.asarray(b, zero.dtype), zero + jnp.asarray(a, zero.dtype))
     # BF is the chance of one group's data after seeing the other's, over its chance beforehand. Taking the smaller
@@ -60,7 +60,7 @@ def _under_beta_prior(table: TwoByTwo, a: Array, b: Array) -> Array:
     swap = table.case_total > table.control_total
     small, large = (tuple(map(partial(jnp.where, swap), *rows)) for rows in (table.classes[::-1], table.classes))
     value = _log_predictive(small, (zero, zero), prior) - _log_predictive(small, large, prior)
-    return jnp.where(is_possible(table) & (prior[0] > 0) & (prior[1] > 0), value, jnp.nan)
+    return jnp.where(possible & (prior[0] > 0) & (prior[1] > 0), value, jnp.nan)
 
 
 @jax.jit

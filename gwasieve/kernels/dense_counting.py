@@ -17,6 +17,6 @@ def count_genotypes(packed: ArrayLike, members: ArrayLike) -> Array:
     """
     packed, members = jnp.asarray(packed), jnp.asarray(members, jnp.int8)
     codes = (packed[:, :, None] >> jnp.arange(0, 8, 2, dtype=jnp.uint8)) & 3
-    codes = codes.reshape(len(packed), -1)[:, : members.shape[1]]
+    codes = codes.reshape(len(packed), 4 * packed.shape[1])[:, : members.shape[1]]
     indicators = (codes == jnp.asarray(_CODES, jnp.uint8)[:, None, None]).astype(jnp.int8)
     return lax.dot_general(members, indicators, (((1,), (2,)), ((), ())), preferred_element_type=jnp.int32)

@@ -2,7 +2,8 @@
 
 Effects are drawn with the data, so under the right prior selection needs no further allowance (Yekutieli 2016).
 The prior is a spike at zero and pairs of normal humps at ±size, for a ladder of sizes. It is symmetric because the
-choice of effect allele is arbitrary.
+choice of effect allele is arbitrary. A few humps are sized in the cell's standard errors, since rarer alleles often
+have larger effects (Stephens 2017); the fit decides how much weight they get.
 """
 
 from functools import reduce
@@ -14,10 +15,12 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from gwasieve.kernels.solving import Bounded, bisect, in_chunks
+from gwasieve.kernels.solving import Bounded, alike, bisect, in_chunks, is_level
+from gwasieve.kernels.special import log
 from gwasieve.kernels.tables import as_floats
 
 _SIZES = np.append(0, np.geomspace(0.01, 4, 14))
+_SIZES_IN_ERRORS = np.array([2, 4, 8, 16])
 _SPREAD = 0.4  # of a hump, over its size. Narrower humps trust the fit too far; wider ones leave more bias
 _PSEUDOCOUNT = 0.1  # cells added to each size, so that a scan with few effects rules none out
 _ANNEALING_STEPS, _STEPS = 40, 60
@@ -29,12 +32,22 @@ class EffectPrior(NamedTuple):
     weight: Array
     size: Array
     spread: Array
+    in_errors: ArrayLike = False  # the component's size and spread count the cell's standard errors
+
+    def normals(self, error: Array) -> tuple[Array, Array, Array]:
+        """The weights, means and deviations, as (normals, cells): the spike, the humps above 0, and those below."""
+        weight, size, spread, in_errors = (
+            jnp.concatenate([x, x[1:]])[:, None] for x in jnp.broadcast_arrays(*map(jnp.asarray, self))
+        )
+        sign = np.repeat([0, 1, -1], [1, len(weight) // 2, len(weight) // 2]).astype(error.dtype)[:, None]
+        unit = jnp.where(in_errors, error, 1)
+        weight, size, spread = (x.astype(error.dtype) for x in (weight, size, spread))
+        return weight / (1 + abs(sign)), sign * size * unit, spread * unit
 
 
-def _log_likelihoods(estimate: Array, error: Array, size: Array, spread: Array) -> Array:
-    """(components, cells)."""
-    variance = spread[:, None] ** 2 + error**2
-    return -((estimate - size[:, None]) ** 2 / variance + jnp.log(variance)) / 2
+def _log_likelihoods(estimate: Array, error: Array, mean: Array, deviation: Array) -> Array:
+    variance = deviation**2 + error**2
+    return -((estimate - mean) ** 2 / variance + log(variance)) / 2
 
 
 @jax.jit
@@ -47,8 +60,10 @@ def fit_effect_prior(estimate: ArrayLike, standard_error: ArrayLike, weights: Ar
     centre, error, weights = (x.ravel() for x in as_floats(estimate, standard_error, weights))
     usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0)
     centre, error, weights = (jnp.where(usable, x, other) for x, other in ((centre, 0), (error, 1), (weights, 0)))
-    size = jnp.asarray(_SIZES, centre.dtype)
-    log_likelihood = jnp.logaddexp(*(_log_likelihoods(centre, error, x, _SPREAD * size) for x in (size, -size)))
+    size = jnp.asarray(np.append(_SIZES, _SIZES_IN_ERRORS), centre.dtype)
+    shape = EffectPrior(size, size, _SPREAD * size, jnp.arange(len(size)) >= len(_SIZES))
+    _, mean, deviation = (x[: len(size)] for x in shape.normals(error))
+    log_likelihood = jnp.logaddexp(*(_log_likelihoods(centre, error, x, deviation) for x in (mean, -mean)))
     likelihood, total = jax.nn.softmax(log_likelihood, 0), weights.sum()
 
     def improve(step: Array, mixture: Array) -> Array:
@@ -65,9 +80,9 @@ def fit_effect_prior(estimate: ArrayLike, standard_error: ArrayLike, weights: Ar
         mixture *= 1 + change / jnp.maximum(1, -change.min() / 0.8)
         return mixture / mixture.sum()
 
-    start = jnp.full_like(size, 1 / len(size)) + 0 * total  # varies with the data, as shard_map wants of a carry
+    start = alike(1 / len(size), size, total)
     mixture, _ = lax.scan(lambda mixture, step: (improve(step, mixture), None), start, jnp.arange(_STEPS))
-    return EffectPrior(mixture, size, _SPREAD * size)
+    return shape._replace(weight=mixture)
 
 
 @jax.jit
@@ -79,14 +94,12 @@ def effect_posterior(
     NaN without a finite estimate and error. Limits are found in float32, so alpha should be above 1e-4.
     """
     centre, error, alpha = as_floats(estimate, standard_error, alpha)
-    weight, size, spread = (jnp.asarray(x, centre.dtype) for x in prior)
-    weight = jnp.concatenate([2 * weight[:1], weight[1:], weight[1:]])
-    size, spread = jnp.append(size, -size[1:]), jnp.append(spread, spread[1:])
 
     def summarise(centre: Array, error: Array, alpha: Array) -> Bounded:
-        mass = jax.nn.softmax(jnp.log(weight)[:, None] + _log_likelihoods(centre, error, size, spread), 0)
-        trust = spread[:, None] ** 2 / (spread[:, None] ** 2 + error**2)
-        means = size[:, None] + trust * (centre - size[:, None])
+        weight, size, spread = prior.normals(error)
+        mass = jax.nn.softmax(jnp.log(weight) + _log_likelihoods(centre, error, size, spread), 0)
+        trust = spread**2 / (spread**2 + error**2)
+        means = size + trust * (centre - size)
         # XLA vectorises erf only in float32.
         humps, at, sharpness, tail, spike, reach = (
             x.astype(jnp.float32)
@@ -102,12 +115,12 @@ def effect_posterior(
             is_positive = share > negative + spike
             target = jnp.where(is_positive, share - spike, share)
             low, high = jnp.minimum(observed, 0) - reach, jnp.maximum(observed, 0) + reach
-            effect = bisect(lambda effect: humps_below(effect) > target, low, high, 16)
+            effect = bisect(lambda effect: humps_below(effect) - target, low, high, 16)
             return jnp.where(is_positive | (share < negative), effect, 0).astype(centre.dtype)
 
         return Bounded((mass * means).sum(0), *lax.map(quantile, jnp.stack([tail, 1 - tail])))
 
-    usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0)
+    usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0) & is_level(alpha)
     return Bounded(*(jnp.where(usable, x, jnp.nan) for x in in_chunks(summarise, [centre, error, alpha], 512)))
 
 

@@ -14,17 +14,16 @@ from jax.typing import ArrayLike
 
 from gwasieve.kernels.bayes_factor import log_uniform_evidence
 from gwasieve.kernels.nulls import null_of
-from gwasieve.kernels.tables import Table, as_floats, collapse, is_possible
+from gwasieve.kernels.solving import alike
+from gwasieve.kernels.tables import Table, as_floats, collapse, made_possible
 from gwasieve.kernels.tilting import Estimate, ExactTest, Interval, null_estimate, null_interval, null_test
 
 Outcome = TypeVar("Outcome")
 
 
 def _where_possible(function: Callable[[Table], Outcome], table: Table) -> Outcome:
-    table = type(table)(*as_floats(*table))
-    possible = is_possible(table)
-    outcome = function(type(table)(*(jnp.where(possible, count, 0) for count in table)))
-    return jax.tree.map(lambda value: jnp.where(possible, value, jnp.nan), outcome)
+    table, possible = made_possible(table)
+    return jax.tree.map(lambda value: jnp.where(possible, value, jnp.nan), function(table))
 
 
 @jax.jit
@@ -54,4 +53,7 @@ def estimate(table: Table) -> Estimate:
 @jax.jit
 def interval(table: Table, alpha: ArrayLike) -> Interval:
     """The log odds ratios at which each tail of S has probability alpha/2: an exact interval of level 1 − alpha."""
+    counts = as_floats(*table)
+    alpha = jnp.asarray(alpha, counts[0].dtype)
+    table = type(table)(*(alike(x, alpha) for x in counts))
     return _where_possible(lambda table: null_interval(null_of(table), alpha), table)

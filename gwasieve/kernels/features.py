@@ -16,9 +16,9 @@ def count_features(copies: ArrayLike, members: ArrayLike) -> Array:
     `copies` is (markers, samples) and `members` (sets, samples). Features are numbered in base 3, with the first marker
     as the highest digit. A sample with anything but 0, 1 or 2 copies of some marker is counted nowhere.
     """
-    copies, members = jnp.asarray(copies).astype(jnp.int32), jnp.asarray(members).astype(jnp.int32)
-    feature = sum(row * 3**place for place, row in enumerate(copies[::-1]))
-    feature = jnp.where(((copies >= 0) & (copies <= 2)).all(0), feature, -1)
+    copies, members = jnp.asarray(copies), jnp.asarray(members).astype(jnp.int32)
+    feature = sum(row.astype(jnp.int32) * 3**place for place, row in enumerate(copies[::-1]))
+    feature = jnp.where(((copies == 0) | (copies == 1) | (copies == 2)).all(0), feature, -1)
     return jax.ops.segment_sum(members.T, feature, 3 ** len(copies)).T
 
 

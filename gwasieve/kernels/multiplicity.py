@@ -1,6 +1,7 @@
 """Selection among many tests, and the level of the intervals that follow it.
 
-NaN marks an untested cell. With `axis`, each line of cells along that axis is a family with a procedure of its own.
+NaN, or any other value that is no probability, marks an untested cell. With `axis`, each line of cells along that axis
+is a family with a procedure of its own.
 """
 
 from functools import partial
@@ -13,6 +14,7 @@ from jax import Array, lax
 from jax.scipy.special import digamma
 from jax.typing import ArrayLike
 
+from gwasieve.kernels.solving import alike
 from gwasieve.kernels.tables import as_floats
 
 _ALWAYS_SORTED = 1 << 15  # so few p-values are sorted faster than a way round it compiles
@@ -50,7 +52,7 @@ def select(q: Array, level: ArrayLike, tested: Array, axis: int | None = None) -
 @partial(jax.jit, static_argnames="axis")
 def bonferroni(p_values: ArrayLike, level: ArrayLike = 0.05, *, axis: int | None = None) -> Selection:
     """p ≤ level/m: the chance of any false discovery is at most the level. The intervals hold simultaneously."""
-    (p,) = as_floats(p_values)
+    p = _checked(p_values)
     tested = jnp.maximum(count(~jnp.isnan(p), p, axis), 1)
     return select(jnp.minimum(p * tested, 1), level, tested)._replace(fcr_alpha=jnp.asarray(level, p.dtype) / tested)
 
@@ -58,14 +60,14 @@ def bonferroni(p_values: ArrayLike, level: ArrayLike = 0.05, *, axis: int | None
 @partial(jax.jit, static_argnames="axis")
 def benjamini_hochberg(p_values: ArrayLike, level: ArrayLike = 0.05, *, axis: int | None = None) -> Selection:
     """The step-up procedure of Benjamini and Hochberg (1995). Level 1 gives every cell's q-value."""
-    (p,) = as_floats(p_values)
+    p = _checked(p_values)
     return _step_up(p, level, count(~jnp.isnan(p), p, axis), axis)
 
 
 @partial(jax.jit, static_argnames="axis")
 def benjamini_yekutieli(p_values: ArrayLike, level: ArrayLike = 0.05, *, axis: int | None = None) -> Selection:
     """The step-up procedure at level / (1 + 1/2 + … + 1/m), which holds under any dependence (2001)."""
-    (p,) = as_floats(p_values)
+    p = _checked(p_values)
     tested = count(~jnp.isnan(p), p, axis)
     return _step_up(p, level, tested * (digamma(tested + 1) + np.euler_gamma), axis)
 
@@ -73,8 +75,8 @@ def benjamini_yekutieli(p_values: ArrayLike, level: ArrayLike = 0.05, *, axis: i
 @jax.jit
 def simes(p_values: ArrayLike) -> Array:
     """min p(i)·m/i along the last axis: a p-value for "none of these cells is associated"."""
-    (p,) = as_floats(p_values)
-    return jnp.nanmin(_q_values(p, count(~jnp.isnan(p), p, -1), -1), -1)
+    p = _checked(p_values)
+    return _least(_q_values(p, count(~jnp.isnan(p), p, -1), -1))
 
 
 @jax.jit
@@ -83,10 +85,10 @@ def hierarchical(p_values: ArrayLike, level: ArrayLike = 0.05) -> Selection:
 
     BH on the markers' Simes p-values chooses R of m; BH within each of those then runs at R·level/m.
     """
-    (p,) = as_floats(p_values)
+    p = _checked(p_values)
     level, cells = jnp.asarray(level, p.dtype), count(~jnp.isnan(p), p, -1)
     within = _q_values(p, cells, -1)
-    by_marker = jnp.nanmin(within, -1).ravel()
+    by_marker = _least(within).ravel()
     markers = count(~jnp.isnan(by_marker), p)
     # The rth marker is chosen from level ranked[r] up, so a cell needs the least max(ranked[r], within·m/r) over r.
     # One term rises with r and the other falls: the least is where they cross.
@@ -98,6 +100,15 @@ def hierarchical(p_values: ArrayLike, level: ArrayLike = 0.05) -> Selection:
     selection = select(q, level, cells, -1)
     chosen = count(selection.discovery.any(-1), p)
     return selection._replace(fcr_alpha=selection.fcr_alpha * chosen / jnp.maximum(markers, 1))
+
+
+def _checked(p_values: ArrayLike) -> Array:
+    (p,) = as_floats(p_values)
+    return jnp.where((p >= 0) & (p <= 1), p, jnp.nan)
+
+
+def _least(values: Array) -> Array:
+    return jnp.where(jnp.isnan(values).all(-1), jnp.nan, jnp.nanmin(values, -1, initial=1))
 
 
 def _ranked_q(ranked: Array, tested: Array, axis: int) -> Array:
@@ -142,6 +153,7 @@ def _small_q_values(p: Array, level: Array, tested: Array) -> Array:
         q = _q_values(p.at[places].get(mode="fill"), tested, 0)
         return jnp.full_like(p, jnp.nan).at[places].set(q, mode="drop")
 
+    p = alike(p, level)
     known = (~jnp.isnan(p)).sum(dtype=jnp.int32)
     bound, most, _ = lax.while_loop(still_falling, tighten, tighten((known, known, 0)))
     running = jnp.cumsum(within(bound), dtype=jnp.int32)

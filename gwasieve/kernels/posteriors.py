@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from gwasieve.kernels.solving import Bounded, bisect, in_chunks
+from gwasieve.kernels.solving import Bounded, bisect, in_chunks, is_level
 from gwasieve.kernels.tables import TwoByTwo, as_floats, is_possible
 
 _POINTS = 2048
@@ -25,10 +25,16 @@ class _Grid(NamedTuple):
     def below(self) -> Array:
         return jnp.cumsum(self.mass) - self.mass / 2
 
+    @property
+    def mirrored(self) -> "_Grid":
+        """Its lower tail is this one's upper tail, which float32 would lose in 1 − alpha."""
+        return _Grid(-self.log_probability[::-1], self.mass[::-1])
 
-def _beta_grid(a: Array, b: Array) -> _Grid:
-    reach = 6 * jnp.sqrt(1 / a + 1 / b)
-    shift = jnp.linspace(-reach - 10 / a, reach + 10 / b, _POINTS)  # from the mode of the logit
+
+def _beta_grid(a: Array, b: Array, alpha: Array) -> _Grid:
+    depth = 7 - jnp.log(alpha)
+    reach = jnp.sqrt(2 * (depth + 8) * (1 / a + 1 / b))
+    shift = jnp.linspace(-reach - depth / a, reach + depth / b, _POINTS)  # from the mode of the logit
     # Written about the rarer outcome, so that nothing large cancels.
     rarer, toward = jnp.minimum(a, b), jnp.where(a < b, shift, -shift)
     log_density = rarer * toward - (a + b) * jnp.log1p(rarer / (a + b) * jnp.expm1(toward))
@@ -43,11 +49,11 @@ def beta_posterior(
     count, total, alpha, a, b = as_floats(count, total, alpha, *prior)
 
     def summarise(a: Array, b: Array, alpha: Array) -> Bounded:
-        grid = _beta_grid(a, b)
-        limits = jnp.interp(jnp.stack([alpha / 2, 1 - alpha / 2]), grid.below, grid.log_probability)
-        return Bounded(a / (a + b), *jnp.exp(limits))
+        grid = _beta_grid(a, b, alpha)
+        lower, upper = (jnp.interp(alpha / 2, each.below, each.log_probability) for each in (grid, grid.mirrored))
+        return Bounded(a / (a + b), jnp.exp(lower), jnp.exp(-upper))
 
-    possible = is_possible(TwoByTwo(count, total, 0, 0)) & (a > 0) & (b > 0)
+    possible = is_possible(TwoByTwo(count, total, 0, 0)) & (a > 0) & (b > 0) & is_level(alpha)
     outcome = in_chunks(jax.vmap(summarise), [count + a, total - count + b, alpha], 32)
     return Bounded(*(jnp.where(possible, x, jnp.nan) for x in outcome))
 
@@ -71,27 +77,30 @@ def evidence_odds_ratio(table: TwoByTwo, alpha: ArrayLike = 0.05, *, prior: Sequ
     table = TwoByTwo(*counts)
 
     def summarise(case_b: Array, case_a: Array, control_b: Array, control_a: Array, alpha: Array) -> Bounded:
-        cases, controls = _beta_grid(case_a, case_b), _beta_grid(control_a, control_b)
+        cases, controls = _beta_grid(case_a, case_b, alpha), _beta_grid(control_a, control_b, alpha)
         # Sum over the narrower of the two, across which the other's distribution function is smooth.
         swap = case_b / case_a / (case_a + case_b) < control_b / control_a / (control_a + control_b)
         wide, narrow = (
             _Grid(*(jnp.where(swap, x, y) for x, y in zip(*pair, strict=True)))
             for pair in ((controls, cases), (cases, controls))
         )
-        below, tails = wide.below, jnp.stack([alpha / 2, 1 - alpha / 2])
 
-        def is_past(log_ratio: Array) -> Array:
-            shares = jnp.interp(log_ratio[:, None] + narrow.log_probability[None], wide.log_probability, below)
-            return (shares * narrow.mass[None]).sum(1) > tails
+        def lower_limit(wide: _Grid, narrow: _Grid) -> Array:
+            def excess(log_ratio: Array) -> Array:
+                shares = jnp.interp(log_ratio + narrow.log_probability, wide.log_probability, below)
+                return (shares * narrow.mass).sum() - alpha / 2
 
-        low, high = (jnp.full(2, wide.log_probability[i] - narrow.log_probability[-1 - i]) for i in (0, -1))
-        limits = bisect(is_past, low, high, 24)
+            below = wide.below
+            low, high = (wide.log_probability[i] - narrow.log_probability[-1 - i] for i in (0, -1))
+            return bisect(excess, low, high, 24)
+
+        limits = jnp.stack([lower_limit(wide, narrow), -lower_limit(wide.mirrored, narrow.mirrored)])
         ratio = case_a / (case_a + case_b) * ((control_a + control_b) / control_a)
         return Bounded(ratio, *jnp.exp(jnp.where(swap, -limits[::-1], limits)))
 
     shapes = [count + weight for group in table.classes for count, weight in zip(group, (b, a), strict=True)]
     outcome = in_chunks(jax.vmap(summarise), [*shapes, alpha], 8)
-    return Bounded(*(jnp.where(is_possible(table) & (a > 0) & (b > 0), x, jnp.nan) for x in outcome))
+    return Bounded(*(jnp.where(is_possible(table) & (a > 0) & (b > 0) & is_level(alpha), x, jnp.nan) for x in outcome))
 
 
 @jax.jit

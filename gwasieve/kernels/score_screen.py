@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gwasieve.kernels.screen import UNTESTED, bins_of, is_testable
+from gwasieve.kernels.screen import UNTESTED, Score, bins_of, is_testable, saturation
 from gwasieve.kernels.special import divergence, reciprocal
 from gwasieve.kernels.tables import GenotypeCounts, Model, table_to_test
 
@@ -81,6 +81,7 @@ def screen_scores(table: GenotypeCounts, digit_counts: Array, projections: Proje
         + divergence(jnp.maximum(failures - excess, 1e-12), failures, -excess).half_deviance
     )
     deviance = 2 * half_deviance * jnp.maximum(jnp.abs(score) / (jump * failures), 1) ** 2  # beyond the count's range
-    return jnp.where(
-        is_testable(table_to_test(table, model)), bins_of(deviance, score, variance, jump * variance), UNTESTED
-    )
+    frequency, share = mean / scores[-1], (low + high) / 2
+    skew, flatness = (1 - 2 * frequency) * (1 - 2 * share), saturation(frequency * (1 - frequency), share * (1 - share))
+    bins = bins_of(deviance, Score(score, variance, skew * variance, flatness * variance))
+    return jnp.where(is_testable(table_to_test(table, model)), bins, UNTESTED)

@@ -35,15 +35,27 @@ P_FLOOR = np.array([*(math.erfc(math.sqrt(b * _DEVIANCE_STEP / 2)) for b in rang
 LOG_FACTOR_CEILING = np.append(np.arange(BINS - 1) * _DEVIANCE_STEP / 2 + _LOG_FACTOR_ROOM, np.inf)
 
 
+class Score(NamedTuple):
+    """The score, and how its mean moves with the log odds ratio. Each field adds over strata."""
+
+    excess: Array  # s − E[S]
+    variance: Array
+    third_moment: Array  # roughly
+    saturation: Array  # by how much the fourth cumulant falls short of that of a Poisson count with this skew
+
+
+def saturation(allele_spread: Array, case_spread: Array) -> Array:
+    """For each unit of variance, given f(1 − f) of the allele's frequency and of the cases' share."""
+    return 2 * (allele_spread + case_spread) - 14 * allele_spread * case_spread
+
+
 class _Layer(NamedTuple):
-    """A table in float32, with its first two moments under the null."""
+    """A table in float32, with its moments under the null."""
 
     cases: list[Array]
     controls: list[Array]
     excesses: list[Array]  # cases less their expectation, by class
-    score: Array  # s − E[S]
-    variance: Array
-    third_moment: Array  # roughly
+    score: Score
 
     @classmethod
     def of(cls, table: Table) -> "_Layer":
@@ -62,7 +74,9 @@ class _Layer(NamedTuple):
         mean = _total([k * each for k, each in enumerate(shares)])
         lean = _total([(k - mean) ** 3 * each for k, each in enumerate(shares)]) * (control_total - case_total) * share
         score = _total([(j - i) * crosses[i, j] for i, j in pairs])
-        return cls(cases, controls, excesses, score, variance, lean * case_total * control_total * share)
+        weight = case_total * control_total * share
+        flatness = saturation(spread / (len(cases) - 1), weight * share)
+        return cls(cases, controls, excesses, Score(score, variance, lean * weight, flatness * variance))
 
     def expected(self) -> list[tuple[Array, Array]]:
         """Cases and controls, by class."""
@@ -107,12 +121,14 @@ def _leading_bits(value: Array, least: float, shift: int, bins: int) -> Array:
     return jnp.clip(bits >> shift, 0, bins - 1)
 
 
-def bins_of(deviance: Array, score: Array, variance: Array, third_moment: Array) -> Array:
+def bins_of(deviance: Array, moments: Score) -> Array:
     """The evidence, score and effect bins, from the lowest byte up: XLA would compute a second array from scratch.
 
     The effect bin holds the z and the log odds ratio of a Poisson count with the score's variance and skew. That z
-    has one degree of freedom, and is near normal far into its tails.
+    has one degree of freedom, and is near normal far into its tails. The ratio gets a cubic term, without which large
+    effects of common alleles would read a tenth too small.
     """
+    score, variance, third_moment, saturated = moments
     position = score**2 / (score**2 + _MEDIAN_CHI_SQUARE * variance + 1e-30)  # ½ at the null's median
     score_bin = 2 + jnp.minimum(position * _SCORE_BINS, _SCORE_BINS - 1).astype(jnp.int32)
     score_bin = jnp.where(variance < _LEAST_VARIANCE, _TOO_DISCRETE, score_bin)
@@ -120,8 +136,10 @@ def bins_of(deviance: Array, score: Array, variance: Array, third_moment: Array)
     change = jnp.maximum(third_moment * inverse * score * inverse, -0.99)
     change = jnp.where(jnp.abs(change) < 1e-3, 1e-3, change)
     log_ratio, half_deviance = divergence(1 + change, jnp.ones_like(change), change)
-    chi_square = 2 * half_deviance * score**2 * inverse / change**2
-    precision = 2 * half_deviance * variance / log_ratio**2
+    linear_square = (score * inverse * reciprocal(jnp.abs(change))) ** 2
+    chi_square = 2 * half_deviance * linear_square * variance
+    poisson_square = log_ratio**2 * linear_square
+    precision = 2 * half_deviance * variance / (log_ratio * (1 + saturated * inverse * poisson_square / 6)) ** 2
     effect_bin = _leading_bits(1 + chi_square, 1, 19, BINS) * _VARIANCE_BINS
     effect_bin += _leading_bits(precision, _LEAST_BINNED_VARIANCE, 22, _VARIANCE_BINS)
     return jnp.where(variance > 0, _evidence_bin(deviance) + BINS * (score_bin + BINS * effect_bin), UNTESTED)
@@ -134,13 +152,13 @@ def covering_factors(bins: Array, log_factors: Array) -> Array:
 
 
 def is_testable(table: Table) -> Array:
-    return _Layer.of(table).variance > 0
+    return _Layer.of(table).score.variance > 0
 
 
 def screen(table: Table) -> Array:
     """The bins of tables of integer counts."""
     layer = _Layer.of(table)
-    return bins_of(layer.deviance(), layer.score, layer.variance, layer.third_moment)
+    return bins_of(layer.deviance(), layer.score)
 
 
 def screen_strata(table: Table) -> Array:
@@ -156,10 +174,10 @@ def screen_strata(table: Table) -> Array:
         # As a loop: XLA's CPU reductions pull the arithmetic before them apart, at ten times the cost.
         return lax.scan(lambda total, each: (total + each, None), jnp.zeros_like(values[0]), values)[0]
 
-    score, variance = summed(layer.score), summed(layer.variance)
-    step = (len(layer.cases) - 2) * jnp.sign(score)
-    common = layer.deviance_at(layer.variance * ((score + step) * reciprocal(jnp.maximum(variance, _TINY))))
-    return bins_of(jnp.minimum(summed(layer.deviance()), summed(common)), score, variance, summed(layer.third_moment))
+    score = Score(*map(summed, layer.score))
+    stepped = score.excess + (len(layer.cases) - 2) * jnp.sign(score.excess)
+    common = layer.deviance_at(layer.score.variance * (stepped * reciprocal(jnp.maximum(score.variance, _TINY))))
+    return bins_of(jnp.minimum(summed(layer.deviance()), summed(common)), score)
 
 
 def bin_at(z: float) -> int:

@@ -3,6 +3,7 @@
 Estimates are taken as normal with a known standard error. A `threshold` is on |estimate| / standard_error.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -14,10 +15,11 @@ from jax.typing import ArrayLike
 
 from gwasieve.kernels.exact import Estimate, Interval, estimate, interval
 from gwasieve.kernels.multiplicity import count, fcr_alpha
-from gwasieve.kernels.solving import Bounded, bisect, in_chunks
+from gwasieve.kernels.solving import Bounded, bisect, in_chunks, is_level
 from gwasieve.kernels.tables import Table, as_floats
 
 _POINTS = 4096
+_WEAK_Z = 6
 _REACH = 8  # standard errors beyond zero and beyond the estimate
 
 
@@ -36,12 +38,30 @@ def fcr_interval(cells: Table | Estimate, selected: ArrayLike, level: ArrayLike 
     return Interval(*(jnp.where(chosen, limit, jnp.nan) for limit in limits))
 
 
+def _z(neg_log10_p: Array) -> Array:
+    far = 2 * math.log(10) * neg_log10_p
+    return jnp.where(neg_log10_p < 300, -ndtri(10**-neg_log10_p / 2), jnp.sqrt(far - jnp.log(far * math.pi / 2)))
+
+
+def as_normal(centre: Array, error: Array, neg_log10_p: Array, p_threshold: Array) -> tuple[Array, Array]:
+    """The error and the threshold with which a table's log odds ratio, selected by its exact p-value, passes as normal.
+
+    A sparse table's likelihood is skewed. Near the threshold it matters most between 0 and the estimate, so the error
+    is the one that gives the mid-p value's z. Further out it matters near the estimate, where Wald's is right. The
+    estimate is taken to pass its threshold by the same factor as the p-value's z did.
+    """
+    matched = jnp.abs(centre) / _z(neg_log10_p - jnp.log10((1 + jnp.exp(-jnp.abs(centre))) / 2))
+    z = jnp.maximum(_z(neg_log10_p), 1e-3)
+    error = jnp.where(jnp.isnan(error), matched, error * (matched / error) ** jnp.minimum((_WEAK_Z / z) ** 2, 1))
+    return error, jnp.abs(centre / error) * jnp.minimum(-ndtri(p_threshold / 2) / z, 1 - 1e-9)
+
+
 def _log_selection_chance(effect: Array, threshold: Array) -> Array:
     return jnp.logaddexp(log_ndtr(effect - threshold), log_ndtr(-effect - threshold))
 
 
-def _rescaled(outcome: Bounded, z: Array, error: Array, threshold: Array) -> Bounded:
-    possible = (jnp.abs(z) >= threshold) & jnp.isfinite(z) & (error > 0)
+def _rescaled(outcome: Bounded, z: Array, error: Array, threshold: Array, alpha: Array) -> Bounded:
+    possible = (jnp.abs(z) >= threshold) & jnp.isfinite(z) & (error > 0) & is_level(alpha)
     return Bounded(*(jnp.where(possible, value * error, jnp.nan) for value in outcome))
 
 
@@ -79,7 +99,7 @@ def selection_adjusted_posterior(
         return Bounded((mass * effect).sum(), lower, upper)
 
     z = centre / error
-    return _rescaled(in_chunks(jax.vmap(summarise), [z, error, threshold, alpha], 32), z, error, threshold)
+    return _rescaled(in_chunks(jax.vmap(summarise), [z, error, threshold, alpha], 32), z, error, threshold, alpha)
 
 
 @jax.jit
@@ -94,8 +114,8 @@ def conditional_interval(
     z = centre / error
     size, tails = jnp.abs(z), jnp.stack([jnp.full_like(z, 0.5), alpha / 2, 1 - alpha / 2])
 
-    def is_past(effect: Array) -> Array:
-        return log_ndtr(effect - size) - _log_selection_chance(effect, threshold) > jnp.log(tails)
+    def excess(effect: Array) -> Array:
+        return log_ndtr(effect - size) - _log_selection_chance(effect, threshold) - jnp.log(tails)
 
-    middle, near, far = bisect(is_past, jnp.full_like(tails, -_REACH), size[None] + _REACH) * jnp.sign(z)[None]
-    return _rescaled(Bounded(middle, jnp.minimum(near, far), jnp.maximum(near, far)), z, error, threshold)
+    middle, near, far = bisect(excess, jnp.full_like(tails, -_REACH), size[None] + _REACH) * jnp.sign(z)[None]
+    return _rescaled(Bounded(middle, jnp.minimum(near, far), jnp.maximum(near, far)), z, error, threshold, alpha)

@@ -11,7 +11,7 @@ from jax.scipy.special import betainc, gammaincc
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
-from gwasieve.kernels.solving import Bounded, bisect
+from gwasieve.kernels.solving import Bounded, alike, bisect
 from gwasieve.kernels.tables import as_floats
 
 COLLINEAR = 1e-4  # a submodel is left out if the others leave one predictor less than this share of its variance
@@ -23,15 +23,20 @@ def scheffe_constant(
     dimensions: ArrayLike, alpha: ArrayLike = 0.05, degrees_of_freedom: ArrayLike | None = None
 ) -> Array:
     """√(d·F(1 − alpha; d, degrees of freedom)); or √χ²(1 − alpha; d), if the variance is known."""
-    d, alpha, spare = as_floats(dimensions, alpha, 1 if degrees_of_freedom is None else degrees_of_freedom)
+    d, alpha, spare = as_floats(dimensions, alpha, jnp.inf if degrees_of_freedom is None else degrees_of_freedom)
+    d, spare = alike(d, alpha, spare), alike(spare, alpha, d)
+    # The incomplete beta function loses its digits here, just as Bartlett's chi-square becomes as good as exact.
+    many = spare > (1e6 if d.dtype == jnp.float64 else 1e3 + 20 * d)
+    few, spare = jnp.where(many, 1, spare), jnp.minimum(spare, 1e20)
 
-    def is_past(log_square: Array) -> Array:
+    def excess(log_square: Array) -> Array:
         square = jnp.exp(log_square)
-        if degrees_of_freedom is None:
-            return gammaincc(d / 2, square / 2) < alpha
-        return betainc(spare / 2, d / 2, spare / (spare + square)) < alpha
+        tail = gammaincc(d / 2, (spare + d / 2 - 1) * jnp.log1p(square / spare) / 2)
+        if degrees_of_freedom is not None:
+            tail = jnp.where(many, tail, betainc(few / 2, d / 2, few / (few + square)))
+        return alpha - tail
 
-    constant = jnp.exp(bisect(is_past, jnp.full_like(d, -30), jnp.full_like(d, 40)) / 2)
+    constant = jnp.exp(bisect(excess, alike(-30, d), alike(40, d)) / 2)
     return jnp.where((d > 0) & (spare > 0) & (alpha > 0) & (alpha < 1), constant, jnp.nan)
 
 
@@ -78,6 +83,8 @@ def posi_constant(
     al. 2013); 10,000 draws give it to about 0.015. Collinear submodels are left out. Time grows with their number.
     """
     (gram,) = as_floats(gram)
+    if gram.ndim != 2 or not gram.size:
+        raise ValueError(f"gram must be one square matrix, not of shape {gram.shape}. Use vmap for several.")
     scale = jnp.where(jnp.diag(gram) > 0, lax.rsqrt(jnp.diag(gram)), 0)
     correlation, (noise_key, spread_key) = gram * jnp.outer(scale, scale), jax.random.split(key)
     values, vectors = jnp.linalg.eigh(correlation)
@@ -100,4 +107,4 @@ def posi_constant(
     if degrees_of_freedom is not None:
         spare = jnp.asarray(degrees_of_freedom, gram.dtype)
         largest *= jnp.sqrt(spare / jax.random.chisquare(spread_key, spare, (draws,), gram.dtype))
-    return jnp.quantile(largest, 1 - jnp.asarray(alpha, gram.dtype))
+    return jnp.where(jnp.isfinite(gram).all(), jnp.quantile(largest, 1 - jnp.asarray(alpha, gram.dtype)), jnp.nan)

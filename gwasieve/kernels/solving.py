@@ -1,11 +1,13 @@
 """What the posterior kernels share: their result, bisection, and a map that keeps its work in cache."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 Outcome = TypeVar("Outcome")
 
@@ -18,16 +20,28 @@ class Bounded(NamedTuple):
     upper: Array
 
 
-def bisect(is_past: Callable[[Array], Array], low: Array, high: Array, steps: int = 48) -> Array:
-    """The point between `low` and `high` at which `is_past` turns true."""
+def alike(value: ArrayLike, *others: Array) -> Array:
+    """`value`, with the others' shape and shard_map axes too, which JAX's loops want to be the same throughout."""
+    return reduce(lambda kept, other: jnp.where(False, other, kept), others, jnp.asarray(value))
 
-    def halve(step: Array, middle: Array) -> Array:
-        move = (high - low) * jnp.exp2(-2 - jnp.asarray(step, middle.dtype))
-        return jnp.where(is_past(middle), middle - move, middle + move)
 
-    start = (low + high) / 2
-    # The first step is taken outside the loop, to give the carry its shape, and its axes under shard_map.
-    return lax.fori_loop(1, steps, halve, halve(jnp.asarray(0), start))
+def is_level(alpha: Array) -> Array:
+    return (alpha > 0) & (alpha <= 1)
+
+
+def bisect(rising: Callable[[Array], Array], low: Array, high: Array, steps: int = 48) -> Array:
+    """The point between `low` and `high` at which an elementwise function turns positive, with that root's gradient."""
+
+    def solve(function: Callable[[Array], Array], start: Array) -> Array:
+        def halve(step: Array, middle: Array) -> Array:
+            move = width * jnp.exp2(-2 - jnp.asarray(step, middle.dtype))
+            return jnp.where(function(middle) > 0, middle - move, middle + move)
+
+        return lax.fori_loop(0, steps, halve, start)
+
+    width, middle = lax.stop_gradient((high - low, (low + high) / 2))
+    start = alike(middle, rising(middle))
+    return lax.custom_root(rising, start, solve, lambda slope, change: change / slope(jnp.ones_like(change)))
 
 
 def in_chunks(function: Callable[..., Outcome], arrays: list[Array], size: int) -> Outcome:

@@ -1,7 +1,7 @@
 """The two kinds of table that a cell can have, and the genetic models that turn one into the other."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -43,6 +43,7 @@ class GenotypeCounts(NamedTuple):
 
 
 Table = TwoByTwo | GenotypeCounts
+AnyTable = TypeVar("AnyTable", bound=Table)
 
 
 def from_classes(cases: Sequence[Any], controls: Sequence[Any]) -> Table:
@@ -85,3 +86,11 @@ def is_possible(table: Table) -> Array:
     for count in (*cases, *controls):
         possible &= (count >= 0) & (count < jnp.inf)
     return possible
+
+
+def made_possible(table: AnyTable) -> tuple[AnyTable, Array]:
+    """The table in floats, and where it is possible. Elsewhere it is empty, so that no NaN reaches a gradient."""
+    kind: Any = type(table)
+    counts = as_floats(*table)
+    possible = is_possible(kind(*counts))
+    return kind(*(jnp.where(possible, count, 0) for count in counts)), possible

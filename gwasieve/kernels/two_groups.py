@@ -21,11 +21,11 @@ def estimate_prior_probability(log_bayes_factors: ArrayLike, weights: ArrayLike 
     factors, weights = as_floats(log_bayes_factors, weights)
     weights, factors = jnp.where(jnp.isnan(factors), 0, weights), jnp.where(jnp.isnan(factors), 0, factors)
 
-    def is_too_high(log_odds: Array) -> Array:
-        return (weights * (expit(factors + log_odds) - expit(log_odds))).sum() + 1 < 2 * expit(log_odds)
+    def excess(log_odds: Array) -> Array:
+        return 2 * expit(log_odds) - 1 - (weights * (expit(factors + log_odds) - expit(log_odds))).sum()
 
     widest = jnp.log(weights.sum() + 1)
-    return expit(bisect(is_too_high, -widest, widest, 32))
+    return expit(bisect(excess, -widest, widest, 32))
 
 
 @jax.jit

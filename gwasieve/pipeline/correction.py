@@ -1,22 +1,20 @@
 """Odds ratios of discoveries with the winner's curse taken out, and their 95% intervals."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import logsumexp, ndtri
+from jax.scipy.special import logsumexp
 from numpy.typing import NDArray
 
 from gwasieve import kernels
 from gwasieve.kernels import Bounded, EffectPrior, Estimate
 from gwasieve.kernels.screen import effect_histogram
+from gwasieve.kernels.selected import as_normal
 from gwasieve.pipeline.devices import Kernel
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.source import Columns
 
-_WEAK_Z = 6
 _FIT = Kernel(kernels.fit_effect_prior, x64=True)
 
 
@@ -28,34 +26,24 @@ def fit_prior(plan: Plan, effect_counts: NDArray[np.int64]) -> EffectPrior:
     return jax.device_get(_FIT(plan.statistics.device, *padded))
 
 
-def _z(neg_log10_p: Array) -> Array:
-    far = 2 * math.log(10) * neg_log10_p
-    return jnp.where(neg_log10_p < 300, -ndtri(10**-neg_log10_p / 2), jnp.sqrt(far - jnp.log(far * math.pi / 2)))
-
-
 def _corrected(cells: tuple[Array, ...], prior: EffectPrior, *, form: str) -> Bounded:
-    centre, error, neg_log10_p, alpha = cells
-    # A sparse cell's likelihood is skewed. Near the threshold it matters most between 0 and the estimate, so the error
-    # is the one that gives the mid-p value's z. Further out it matters near the estimate, where Wald's is right.
-    matched = jnp.abs(centre) / _z(neg_log10_p - jnp.log10((1 + jnp.exp(-jnp.abs(centre))) / 2))
-    z = jnp.maximum(_z(neg_log10_p), 1e-3)
-    error = jnp.where(jnp.isnan(error), matched, error * (matched / error) ** jnp.minimum((_WEAK_Z / z) ** 2, 1))
+    centre, (error, threshold) = cells[0], as_normal(*cells)
     if form == "empirical-bayes":
         return kernels.effect_posterior(prior, centre, error)
-    # The estimate is taken to pass its threshold by the same factor as the p-value's z did.
-    threshold = jnp.abs(centre / error) * jnp.minimum(-ndtri(alpha / 2) / z, 1 - 1e-9)
     if form == "conditional":
         return kernels.conditional_interval(centre, error, threshold)
     if form == "flat":
         return kernels.selection_adjusted_posterior(centre, error, threshold)
 
-    def log_prior(effect: Array) -> Array:
-        """Of real effects: the fitted prior without its spike."""
-        weight, size, spread = (jnp.tile(x[1:], 2)[:, None] for x in prior)
-        size *= jnp.repeat(jnp.array([1, -1]), len(size) // 2)[:, None]
-        return logsumexp(jnp.log(weight / spread) - ((effect - size) / spread) ** 2 / 2, 0)
+    def in_file_drawer(cell: tuple[Array, Array, Array]) -> Bounded:
+        weight, mean, deviation = (x[1:] for x in prior.normals(cell[1]))  # real effects only, so without the spike
 
-    return kernels.selection_adjusted_posterior(centre, error, threshold, log_prior=log_prior, file_drawer=True)
+        def log_prior(effect: Array) -> Array:
+            return logsumexp(jnp.log(weight / deviation) - ((effect - mean) / deviation) ** 2 / 2, 0)
+
+        return kernels.selection_adjusted_posterior(*cell, log_prior=log_prior, file_drawer=True)
+
+    return jax.lax.map(in_file_drawer, (centre, error, threshold))
 
 
 _CORRECTED = Kernel(_corrected, x64=True)

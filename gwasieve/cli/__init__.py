@@ -58,6 +58,7 @@ def main() -> None:
     """Exits with 0 when done, 2 for refused input or usage, and 1 for anything else."""
     logging.basicConfig(format="warning: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and a scan has no use for them
+    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "0")  # every core has a thread of ours already
     gc.set_threshold(200_000)  # loading the libraries makes many objects and little garbage
     for number in (signal.SIGTERM, signal.SIGINT):
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -59,7 +59,10 @@ def read_arrow(path: Path, columns: Sequence[str] = ()) -> Iterator[pa.RecordBat
 
 @contextmanager
 def parquet_writer(path: Path) -> Iterator[Callable[[Rows], None]]:
-    """A function that must be given at least one batch. Each starts a row group."""
+    """A function that must be given at least one batch. Each starts a row group.
+
+    Text may be given dictionary-encoded, which is three times as fast. It reads back as plain text.
+    """
     with committing(path) as file, ExitStack() as stack:
         writer = None
 
@@ -67,9 +70,17 @@ def parquet_writer(path: Path) -> Iterator[Callable[[Rows], None]]:
             nonlocal writer
             if writer is None:
                 # Hashing counts into a dictionary would take longer than computing their statistics.
+                encoded = [field.name for field in batch.schema if pa.types.is_dictionary(field.type)]
                 texts = [field.name for field in batch.schema if pa.types.is_string(field.type)]
                 deltas = {field.name: "DELTA_BINARY_PACKED" for field in batch.schema if field.type == pa.int64()}
-                writer = pq.ParquetWriter(file, batch.schema, use_dictionary=texts, column_encoding=deltas)
+                writer = pq.ParquetWriter(
+                    file,
+                    batch.schema,
+                    use_dictionary=texts + encoded,
+                    column_encoding=deltas,
+                    write_batch_size=1 << 15,
+                    store_schema=not encoded,
+                )
                 stack.enter_context(writer)
             writer.write(batch)
 

@@ -12,9 +12,10 @@ from gwasieve.errors import InputError
 from gwasieve.io.arrays import from_numpy, numbers
 from gwasieve.io.files import write_parquet
 from gwasieve.pipeline.columns import CELL_STATISTICS, assemble, count_columns, estimate_columns
+from gwasieve.pipeline.genotype_source import GenotypeSource
 from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.resources import ordered_map
-from gwasieve.pipeline.source import Columns
+from gwasieve.pipeline.source import Columns, Source
 
 BYTES_A_CELL = 56
 CELLS_IN_FILE = 1 << 20
@@ -28,6 +29,34 @@ def check_disk(plan: Plan, parts: list[Part]) -> None:
             f"--all would write about {needed / 1e9:,.1f} GB, and {plan.store.folder} has {free / 1e9:,.1f} GB free. "
             "Choose another --out, scan fewer diagnoses, or leave out --all."
         )
+
+
+def _identities(source: Source, cells: NDArray[np.int64]) -> Callable[[NDArray[np.intp]], pa.Table]:
+    """A function that describes the cells at some places. Of genotypes, each marker is described only once."""
+    if not isinstance(source, GenotypeSource) or not len(cells):
+        every = source.describe(cells).combine_chunks()
+        return lambda places: every.take(from_numpy(places))
+    diagnoses = len(source.diagnoses)
+    marker = cells // diagnoses
+    first = marker.min()
+    marker -= first
+    is_used = np.zeros(marker.max() + 1, bool)
+    is_used[marker] = True
+    markers = source.describe((first + np.flatnonzero(is_used)) * diagnoses).drop_columns("diagnosis")
+    row_of = is_used.cumsum(dtype=np.int32) - 1
+
+    def encoded(column: pa.Array) -> pa.Array:
+        # Each row group stores the whole dictionary.
+        is_worthwhile = column.type == pa.string() and len(column) <= CELLS_IN_GROUP // 4
+        return column.dictionary_encode() if is_worthwhile else column
+
+    columns, names = [encoded(column.combine_chunks()) for column in markers.columns], encoded(source.diagnoses)
+
+    def identity(places: NDArray[np.intp]) -> pa.Table:
+        rows, diagnosis = from_numpy(row_of[marker[places]]), from_numpy(cells[places] % diagnoses)
+        return pa.Table.from_arrays([*(x.take(rows) for x in columns), names.take(diagnosis)], source.identity.names)
+
+    return identity
 
 
 class CellWriter:
@@ -56,7 +85,7 @@ class CellWriter:
         columns = {name: np.concatenate([block[name] for block in self._waiting]) for name in self._waiting[0]}
         untested = self._waiting_cells - len(columns["cell"])
         self._waiting, self._waiting_cells = [], 0
-        identity = plan.source.describe(columns["cell"]).combine_chunks()
+        identity = _identities(plan.source, columns["cell"])
         name_ranks = numbers(pc.rank(plan.source.diagnoses))
         order = np.argsort(name_ranks.astype(np.min_scalar_type(len(name_ranks)))[columns["diagnosis"]], kind="stable")
 
@@ -66,7 +95,7 @@ class CellWriter:
             computed = {name: from_numpy(values) for name, values in evidence._asdict().items()}
             computed |= count_columns(plan, cells) | estimate_columns(estimate)
             self._advance(len(rows))
-            return assemble(identity.take(from_numpy(rows)), computed, CELL_STATISTICS)
+            return assemble(identity(rows), computed, CELL_STATISTICS)
 
         groups = ordered_map(
             row_group, np.split(order, range(CELLS_IN_GROUP, len(order), CELLS_IN_GROUP)), self._threads

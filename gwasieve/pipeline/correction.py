@@ -11,7 +11,7 @@ from gwasieve import kernels
 from gwasieve.kernels import Bounded, EffectPrior, Estimate
 from gwasieve.kernels.screen import effect_histogram
 from gwasieve.kernels.selected import as_normal
-from gwasieve.pipeline.devices import Kernel
+from gwasieve.pipeline.devices import Kernel, RowKernel
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.source import Columns
 
@@ -46,7 +46,7 @@ def _corrected(cells: tuple[Array, ...], prior: EffectPrior, *, form: str) -> Bo
     return jax.lax.map(in_file_drawer, (centre, error, threshold))
 
 
-_CORRECTED = Kernel(_corrected, x64=True)
+_CORRECTED = RowKernel(_corrected, rows=256)
 
 
 def corrected(plan: Plan, prior: EffectPrior, cells: Columns, raw: Estimate, alpha: NDArray[np.float64]) -> Bounded:
@@ -57,4 +57,4 @@ def corrected(plan: Plan, prior: EffectPrior, cells: Columns, raw: Estimate, alp
         lower, upper = plan.statistics.interval({name: x[at_edge] for name, x in cells.items()}, np.float64(0.999))
         centre[at_edge] = np.where(centre[at_edge] > 0, lower, upper)
     columns = centre, raw.standard_error, cells["neg_log10_p"], alpha
-    return _CORRECTED.map(plan.statistics.device, columns, prior, size=64, form=plan.options.correction)
+    return _CORRECTED(plan.statistics.device, columns, prior, form=plan.options.correction)

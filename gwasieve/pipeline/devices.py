@@ -6,12 +6,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import jaxlib.version as jaxlib
 import numpy as np
+from jax import lax
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from gwasieve.errors import InputError
@@ -26,7 +28,7 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
-_GPU_ROWS = 1 << 15
+_ROWS_IN_CALL = 1 << 15
 
 
 def choose_device(name: str) -> jax.Device:
@@ -70,11 +72,6 @@ class Kernel:
                         self._executables[signature] = self._load(device, signature, arguments, static)
             return self._executables[signature](*arguments)
 
-    def map(self, device: jax.Device, columns: Any, *shared: Any, size: int = 128, **static: Any) -> Any:
-        """Apply to vectors of any length. On a CPU, `size` rows should keep the working arrays in the core's cache."""
-        rows = size if device.platform == "cpu" else _GPU_ROWS
-        return in_batches(lambda some: self(device, some, *shared, **static), columns, rows)
-
     def lower(self, device: jax.Device, *arguments: Any, **static: Any) -> jax.stages.Lowered:
         with (
             jax.enable_x64(self._x64),
@@ -111,15 +108,54 @@ class Kernel:
         return executable
 
 
+class RowKernel:
+    """A function of vectors, for any number of rows. Further arguments are shared by all rows.
+
+    On a CPU, `rows` at a time should keep its arrays in the core's cache. The loop over those is compiled too, since
+    a call from Python costs more than their arithmetic.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, rows: int, x64: bool = True) -> None:
+        @wraps(function)
+        def looped(count: jax.Array, chunks: Any, *shared: Any, **static: Any) -> Any:
+            def one(index: Any) -> Any:
+                chunk = lax.optimization_barrier(jax.tree.map(lambda x: x[index], chunks))
+                return lax.optimization_barrier(function(chunk, *shared, **static))
+
+            def fill(index: jax.Array, outcomes: Any) -> Any:
+                return jax.tree.map(lambda every, some: every.at[index].set(some), outcomes, one(index))
+
+            most = len(jax.tree.leaves(chunks)[0])
+            blank = jax.tree.map(lambda x: jnp.zeros((most, *x.shape), x.dtype), jax.eval_shape(one, 0))
+            return lax.fori_loop(np.int32(0), count, fill, blank)
+
+        self._kernel, self._rows = Kernel(looped, x64=x64), rows
+
+    def __call__(self, device: jax.Device, columns: Any, *shared: Any, **static: Any) -> Any:
+        rows = self._rows if device.platform == "cpu" else _ROWS_IN_CALL
+        left = len(jax.tree.leaves(columns)[0])
+
+        def call(batch: Any) -> Any:
+            nonlocal left
+            count, left = np.int32(-(-min(left, _ROWS_IN_CALL) // rows)), left - _ROWS_IN_CALL
+            chunks = jax.tree.map(lambda x: x.reshape(-1, rows, *x.shape[1:]), batch)
+            outcomes = jax.device_get(self._kernel(device, count, chunks, *shared, **static))
+            return jax.tree.map(lambda x: x.reshape(_ROWS_IN_CALL, *x.shape[2:]), outcomes)
+
+        return in_batches(call, columns, _ROWS_IN_CALL)
+
+
 def in_batches(function: Callable[[Any], Any], columns: Any, size: int) -> Any:
     """Apply a function of fixed shape to a tree of vectors, and bring the results to the host."""
     length = len(jax.tree.leaves(columns)[0])
-    end = max(size, length + -length % size)  # even no rows take one call, which gives the results their types
-    padded = jax.tree.map(
-        lambda column: np.concatenate([column, np.zeros((end - length, *column.shape[1:]), column.dtype)]), columns
-    )
-    results = [
-        jax.device_get(function(jax.tree.map(lambda column, at=at: column[at : at + size], padded)))
-        for at in range(0, end, size)
-    ]
-    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[:length], *results)
+
+    def batch_of(column: Any, at: int) -> Any:
+        if len(some := column[at : at + size]) == size:
+            return some
+        padded = np.zeros((size, *column.shape[1:]), column.dtype)
+        padded[: len(some)] = some
+        return padded
+
+    starts = range(0, max(length, 1), size)  # even no rows take one call, which gives the results their types
+    results = [jax.device_get(function(jax.tree.map(partial(batch_of, at=at), columns))) for at in starts]
+    return jax.tree.map(lambda *pieces: (np.concatenate(pieces) if pieces[1:] else pieces[0])[:length], *results)

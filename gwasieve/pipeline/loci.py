@@ -41,7 +41,8 @@ class Loci:
         """-1 for a cell that is not a discovery."""
         if not len(self.cells):
             return np.full(len(cells), -1)
-        rows = self.cells.searchsorted(cells)
+        order, rows = np.argsort(cells), np.empty(len(cells), np.int64)  # searching in order stays in the cache
+        rows[order] = self.cells.searchsorted(cells[order])
         return np.where(self.cells.take(rows, mode="clip") == cells, rows, -1)
 
     def lead_columns(self, rows: Integers) -> dict[str, pa.Array]:

@@ -1,7 +1,8 @@
 """Rank the parts' rows into one file, in bounded memory, and tabulate the diagnoses."""
 
 import json
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import NormalDist
@@ -17,9 +18,10 @@ from gwasieve.kernels.screen import inflation
 from gwasieve.pipeline.columns import CORRECTED
 from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Plan
+from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.summary import Summary
 
-ROWS_IN_MEMORY = 1 << 18
+ROWS_IN_MEMORY = 1 << 17
 _MOST_BUCKETS = 128  # files open at once
 _LOCUS_COLUMNS = [
     *("rank", "diagnosis", *LEAD_COLUMNS, "chromosome", "position", "effect_allele", "other_allele", "log10_bf"),
@@ -34,12 +36,21 @@ def _ranking_keys(rows: pa.RecordBatch) -> NDArray[np.complex128]:
     return -numbers(rows["log10_bf"]) + 1j * numbers(rows["cell"])
 
 
-def _ranked(paths: list[Path], rows: int) -> Iterator[pa.RecordBatch]:
+def _sorted(paths: list[Path]) -> pa.RecordBatch:
+    whole = pa.concat_batches([batch for path in paths for batch in read_arrow(path)])
+    factors = -numbers(whole["log10_bf"])
+    order = np.argsort(factors)
+    # Few factors tie, and sorting by one key is several times as fast.
+    ties = np.flatnonzero(np.diff(factors[order]) == 0)
+    ties = np.union1d(ties, ties + 1)
+    order[ties] = order[ties][np.lexsort((numbers(whole["cell"])[order[ties]], factors[order[ties]]))]
+    return whole.take(from_numpy(order))
+
+
+def _ranked(paths: list[Path], rows: int, threads: int) -> Iterator[pa.RecordBatch]:
     """Sort in memory, or deal the rows into files by ranges of the key and sort each of those."""
-    batches = (batch for path in paths for batch in read_arrow(path))
     if rows <= ROWS_IN_MEMORY:
-        whole = pa.concat_batches(list(batches))
-        yield whole.sort_by([("log10_bf", "descending"), ("cell", "ascending")])
+        yield _sorted(paths)
         return
     count = min(-(-2 * rows // ROWS_IN_MEMORY), _MOST_BUCKETS)
     random = np.random.default_rng(0)
@@ -48,25 +59,36 @@ def _ranked(paths: list[Path], rows: int) -> Iterator[pa.RecordBatch]:
     splitters = sample[np.arange(1, count) * len(sample) // count]
     buckets = [paths[0].with_suffix(f".{index}.arrow") for index in range(count)]
     sizes = np.zeros(count, np.int64)
-    with ExitStack() as stack:
-        writers: list[pa.RecordBatchFileWriter] = []
-        for batch in batches:
-            writers = writers or [stack.enter_context(arrow_writer(path, batch.schema)) for path in buckets]
+    locks, writers = [threading.Lock() for _ in buckets], []
+
+    def deal(path: Path) -> None:
+        for batch in read_arrow(path):
             bucket = np.searchsorted(splitters, _ranking_keys(batch))
-            for index in np.unique(bucket):
+            for index in np.flatnonzero(np.bincount(bucket)):
                 chosen = batch.take(from_numpy(np.flatnonzero(bucket == index)))
-                writers[index].write(chosen)
-                sizes[index] += len(chosen)
-    for index in np.flatnonzero(sizes):
-        yield from _ranked([buckets[index]], sizes[index])
+                with locks[index]:
+                    writers[index].write(chosen)
+                    sizes[index] += len(chosen)
+
+    def rank(index: np.intp) -> Iterable[pa.RecordBatch]:
+        rows = _ranked([buckets[index]], sizes[index], threads)
+        return list(rows) if sizes[index] <= ROWS_IN_MEMORY else rows
+
+    with ExitStack() as stack:
+        schema = next(read_arrow(paths[0])).schema
+        writers += [stack.enter_context(arrow_writer(path, schema)) for path in buckets]
+        list(ordered_map(deal, paths, threads))
+    # One bucket is sorted while the last is written. More at once would only take memory.
+    for index, ranked in zip(filled := np.flatnonzero(sizes), ordered_map(rank, filled, min(threads, 2)), strict=True):
+        yield from ranked
         buckets[index].unlink()
 
 
-def write_results(paths: list[Path], most_rows: int, loci: Loci, folder: Path) -> None:
+def write_results(paths: list[Path], most_rows: int, loci: Loci, folder: Path, threads: int) -> None:
     """The ranked cells, and the loci in the order of their leads."""
     rank = 1
     with parquet_writer(folder / RESULTS) as write_cells, parquet_writer(folder / LOCI) as write_loci:
-        for rows in _ranked(paths, most_rows):
+        for rows in _ranked(paths, most_rows, threads):
             found = loci.rows(numbers(rows["cell"]))
             rows = rows.drop_columns("cell").add_column(0, "rank", from_numpy(np.arange(rank, rank + len(rows))))
             rank += len(rows)

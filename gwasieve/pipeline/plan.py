@@ -22,7 +22,8 @@ from gwasieve.pipeline.statistics import Statistics, model_of
 FEWEST_PARTS = 16
 MOST_BLOCKS_IN_PART = 128
 # Candidates are kept down to the p-value that this many null cells would reach, or this p-value if it is larger.
-# That covers Benjamini-Hochberg at 5% until one cell in 500 is a discovery; beyond, the parts are scanned again.
+# That covers Benjamini-Hochberg at 5% until one cell in 500 is a discovery; a part that looks more crowded keeps
+# more, and if that is still too few it is scanned again.
 NULL_CANDIDATES = 60_000
 SMALLEST_CUT_OFF = 1e-4
 CANDIDATES_FOR_TOP = 32

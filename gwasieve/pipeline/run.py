@@ -117,7 +117,7 @@ def _run(
         discoveries = len(loci.cells)
         paths = workers.run("estimating", partial(infer_part, plan, selection, loci), plan.parts, discoveries)
         with workers.timing("merging"):
-            write_results(paths, discoveries + len(selection.top_cells), loci, scratch)
+            write_results(paths, discoveries + len(selection.top_cells), loci, scratch, workers.threads)
             diagnoses = diagnosis_table(plan, summary, loci)
             write_parquet(scratch / DIAGNOSES, [diagnoses])
             write_parquet(scratch / SCORES, [score_table(summary)])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from gwasieve.io.arrays import record_batch
@@ -44,16 +45,16 @@ def scan_part(plan: Plan, lowest_bin: int, part: Part, threads: int, advance: Ca
         waiting: list[pa.RecordBatch] = []
         blocks = (block for span in part.spans for block in plan.source.blocks(span))
         for cells, columns in ordered_map(screen, blocks, threads):
-            stored = columns.pop("stored")
+            stored = np.flatnonzero(columns.pop("stored"))
+            stored = stored[np.argsort(columns["cell"][stored])]
             if plan.options.all:
                 cell_writer.add(columns, cells)
-                columns = {name: column[stored] for name, column in columns.items()}
             else:
                 advance(cells)
             if sum(map(len, waiting)) >= _ROWS_IN_BATCH:
                 yield pa.concat_batches(waiting)
                 waiting = []
-            waiting.append(record_batch(columns))
+            waiting.append(record_batch({name: column[stored] for name, column in columns.items()}))
         yield pa.concat_batches(waiting)
 
     write_arrow(plan.store.part_file(part.index, CANDIDATES), candidates())

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -11,17 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gwasieve.kernels import log_bayes_factor
-from gwasieve.kernels.screen import BINS, EFFECT_BINS, UNTESTED, covering_factors
+from gwasieve.kernels.screen import BINS, EFFECT_BINS, UNTESTED, bin_at, covering_factors
 from gwasieve.kernels.tables import Model, collapse
 from gwasieve.pipeline.devices import Kernel, in_batches
 from gwasieve.pipeline.hierarchy import tally_markers
 from gwasieve.pipeline.options import ESTIMATE
 from gwasieve.pipeline.plan import Plan
+from gwasieve.pipeline.procedures import StepUp
 from gwasieve.pipeline.sampling import sample_block
 from gwasieve.pipeline.source import Block, BlockData, Cells, Columns
 from gwasieve.pipeline.summary import Summary, largest
 
-_TAKEN_AT_ONCE = 2048
+_TAKEN_AT_ONCE, _TAKEN_FOR_ALL = 2048, 1 << 16
+_WIDEST_GUESS = bin_at(2.9)
 _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
@@ -84,10 +86,11 @@ class Screener:
         self._marker_tallies = [np.empty(0)]
         self._idle_tallies: queue.SimpleQueue[_Tally] = queue.SimpleQueue()
         self._top_factors = np.empty(0, np.float32)
-        self._top_lock = threading.Lock()
+        self._is_cut_off_settled = False
+        self._lock = threading.Lock()
 
     def __call__(self, block: Block) -> Columns:
-        """The block's candidates in input order; with --all, every tested cell. `stored` marks the candidates."""
+        """The block's candidates or, with --all, every tested cell. `stored` marks the candidates."""
         plan, device, model = self._plan, self._plan.statistics.device, self._plan.statistics.model
         data = jax.device_put(block.data, device, may_alias=True)
         bins = _BINS(device, data, model=model)
@@ -100,7 +103,7 @@ class Screener:
         self._filtered.append(block.filtered)
 
         evidence = np.asarray(bins).ravel().astype(np.uint8)
-        per_cell: Columns = {"bin": evidence, "stored": evidence >= self._lowest_bin}
+        per_cell: Columns = {"bin": evidence, "stored": evidence >= self._cut_off(evidence)}
         if plan.options.prior_probability == ESTIMATE:
             per_cell["stored"][sample_block(plan, block, evidence.reshape(bins.shape))] = True
         if plan.options.procedure == "hierarchical":
@@ -111,17 +114,26 @@ class Screener:
             per_cell["rough_log_bf"] = factors
 
         places = np.flatnonzero(evidence != UNTESTED if plan.options.all else per_cell["stored"])
-        numbers = block.cell_numbers(places)
-        order = np.argsort(numbers)
-        places = places[order].astype(np.int32)
-        table, diagnosis = in_batches(partial(_TAKE, device, data), places, _TAKEN_AT_ONCE)
+        at_once = min(_TAKEN_FOR_ALL, len(evidence)) if plan.options.all else _TAKEN_AT_ONCE
+        table, diagnosis = in_batches(partial(_TAKE, device, data), places.astype(np.int32), at_once)
         chosen = {name: values[places] for name, values in per_cell.items()}
         chosen["analysis"] = np.full(len(places), self._analysis, np.uint8)
         counts = table._asdict()
         if table[0].ndim == 2:
             chosen |= {"strata": np.hstack(table)} if table[0].shape[1] > 1 else {}
-            counts = {name: by_stratum.sum(1, dtype=np.int32) for name, by_stratum in counts.items()}
-        return {"cell": numbers[order], "diagnosis": diagnosis, **counts, **chosen}
+            counts = {name: reduce(np.add, by_stratum.T) for name, by_stratum in counts.items()}
+        return {"cell": block.cell_numbers(places), "diagnosis": diagnosis, **counts, **chosen}
+
+    def _cut_off(self, evidence: NDArray[np.uint8]) -> int:
+        """The lowest bin to store. If the part's first block is crowded, a lower one may spare a second scan."""
+        options, margin = self._plan.options, self._plan.source.methods[self._analysis].margin
+        with self._lock:
+            if not self._is_cut_off_settled and options.procedure in ("bh", "by"):
+                counts = np.bincount(evidence, minlength=BINS) * (np.arange(BINS) != UNTESTED)
+                reach = StepUp(options.procedure, 1.5 * options.level, counts[None]).reach(1.05 * margin)
+                self._lowest_bin = min(self._lowest_bin, max(int(reach.lowest_bins[0]), _WIDEST_GUESS))
+            self._is_cut_off_settled = True
+            return self._lowest_bin
 
     def _take_tally(self) -> _Tally:
         """Each is updated in place, so no two blocks may hold the same one."""
@@ -135,7 +147,7 @@ class Screener:
 
     def _raise_floor(self, factors: NDArray[np.float32]) -> float:
         top = self._plan.options.top
-        with self._top_lock:
+        with self._lock:
             contenders = factors[factors >= factor_floor(self._top_factors, top)]
             self._top_factors = largest(np.concatenate([self._top_factors, contenders]), top)
             return factor_floor(self._top_factors, top)

@@ -4,8 +4,9 @@ A cell's numbers always come from the same compiled code, so they cannot depend 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import jax
@@ -13,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gwasieve import kernels
-from gwasieve.kernels.ordinary import by_enumeration, by_saddlepoint
+from gwasieve.kernels.ordinary import by_enumeration, by_saddlepoint, limits_by_saddlepoint
 from gwasieve.kernels.tables import GenotypeCounts, Model, Table, TwoByTwo, collapse, table_to_test
-from gwasieve.pipeline.devices import Kernel
+from gwasieve.pipeline.devices import RowKernel
 from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.source import Columns, Method
 
@@ -34,24 +35,17 @@ def _interval(cells: tuple[Table, jax.Array]) -> kernels.Interval:
     return kernels.interval(*cells)
 
 
-_TEST, _ESTIMATE, _INTERVAL = (Kernel(f, x64=True) for f in (kernels.exact_test, kernels.estimate, _interval))
+def _quick_interval(cells: tuple[GenotypeCounts, jax.Array]) -> Any:
+    return limits_by_saddlepoint(*cells)
 
 
-_SHORT_CUTS = ((Kernel(by_saddlepoint, x64=True), 2048), (Kernel(by_enumeration, x64=True), 512))
+def _crude_factor(table: Table, *, model: Model, prior: tuple[float, float]) -> jax.Array:
+    return kernels.log_bayes_factor(*collapse(table, model), prior=prior)
 
 
-def _is_unremarkable(table: GenotypeCounts) -> NDArray[np.bool_]:
-    """By the allelic chi-square, which only spares the short cuts the cells that they would turn down."""
-    n, cases, m, controls = (np.asarray(counts, float) for counts in collapse(table, "allelic"))
-    total = cases + controls
-    return (n * controls - m * cases) ** 2 * total < 12 * cases * controls * (n + m) * (total - n - m)
-
-
-def _crude_factor(table: Table, *, prior: tuple[float, float]) -> jax.Array:
-    return kernels.log_bayes_factor(*table, prior=prior)
-
-
-_CRUDE_FACTOR = Kernel(_crude_factor, x64=True)
+_TEST, _ESTIMATE, _INTERVAL = (RowKernel(f, rows=128) for f in (kernels.exact_test, kernels.estimate, _interval))
+_SHORT_CUTS = (RowKernel(by_saddlepoint, rows=512), RowKernel(by_enumeration, rows=128))
+_QUICK_INTERVAL, _CRUDE_FACTOR = RowKernel(_quick_interval, rows=512), RowKernel(_crude_factor, rows=4096)
 
 
 def model_of(table_type: type[Table], options: ScanOptions) -> Model:
@@ -75,36 +69,36 @@ class Unadjusted:
         return table_to_test(table_of(self.table_type, cells), self.model)
 
     def test(self, cells: Columns) -> kernels.ExactTest:
-        return kernels.ExactTest(*self._infer(cells, {0: _TEST})[:2])
+        return kernels.ExactTest(*self._infer(self._table(cells), _SHORT_CUTS, {0: _TEST})[:2])
 
     def estimate(self, cells: Columns) -> kernels.Estimate:
-        return kernels.Estimate(*self._infer(cells, {2: _ESTIMATE})[2:])
+        return kernels.Estimate(*self._infer(self._table(cells), _SHORT_CUTS, {2: _ESTIMATE})[2:4])
 
     def test_and_estimate(self, cells: Columns) -> Any:
-        return self._infer(cells, {0: _TEST, 2: _ESTIMATE})
-
-    def _infer(self, cells: Columns, general: dict[int, Kernel]) -> Any:
-        """Rows of log p, log BF, estimate and error: by a short cut if one serves, else by the `general` kernels."""
-        table = self._table(cells)
-        values, left = np.empty((4, len(table[0]))), np.ones(len(table[0]), bool)
-
-        def rows_of(at: NDArray[np.intp]) -> Table:
-            return type(table)(*(counts[at] for counts in table))
-
-        if isinstance(table, GenotypeCounts):
-            worth_trying = _is_unremarkable(table)
-            for kernel, size in _SHORT_CUTS:
-                if len(at := np.flatnonzero(left & worth_trying)):
-                    outcome = kernel.map(self.device, rows_of(at), size=size)
-                    values[:, at], left[at] = outcome[:4], ~outcome.trusted
-        if len(at := np.flatnonzero(left)):
-            for row, kernel in general.items():
-                values[row : row + 2, at] = kernel.map(self.device, rows_of(at))
-        return values
+        return self._infer(self._table(cells), _SHORT_CUTS, {0: _TEST, 2: _ESTIMATE})
 
     def interval(self, cells: Columns, alpha: ArrayLike) -> kernels.Interval:
-        table = self._table(cells)
-        return _INTERVAL.map(self.device, (table, np.full(len(table[0]), alpha, np.float64)))
+        columns = self._table(cells), np.full(len(cells["cell"]), alpha, np.float64)
+        return kernels.Interval(*self._infer(columns, [_QUICK_INTERVAL], {0: _INTERVAL})[:2])
+
+    def _infer(self, columns: Any, short_cuts: Sequence[RowKernel], general: dict[int, RowKernel]) -> Any:
+        """Rows of results: by the first short cut that is trusted, else a pair of rows from each `general` kernel."""
+        left = np.arange(len(jax.tree.leaves(columns)[0]))
+        values = np.empty((4, len(left)))
+
+        def store(rows: Sequence[Any], first: int = 0) -> None:
+            for row, found in zip(values[first:], rows, strict=False):
+                row[left if len(left) < len(row) else ...] = found
+
+        for kernel in short_cuts if self.model == "additive" else ():
+            if len(left):
+                *rows, trusted = kernel(self.device, columns)
+                store(rows)
+                doubtful = np.flatnonzero(~trusted)
+                left, columns = jax.tree.map(partial(np.take, indices=doubtful), (left, columns))
+        for first, kernel in general.items() if len(left) else ():
+            store(kernel(self.device, columns), first)
+        return values
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ class Statistics:
         return self._evidence(cells, *values[:2]), kernels.Estimate(*values[2:])
 
     def _evidence(self, cells: Columns, log_p: Any, log_factor: Any) -> Evidence:
-        crude = _CRUDE_FACTOR.map(self.device, collapse(self.table(cells), self.model), prior=self.prior, size=4096)
+        crude = _CRUDE_FACTOR(self.device, self.table(cells), model=self.model, prior=self.prior)
         is_plain = np.array(list(map(self.is_plain, range(len(self.methods)))))[cells["analysis"]]
         return Evidence(*(x / math.log(10) for x in (abs(log_p), np.where(is_plain, crude, log_factor), crude)))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,12 @@ SAMPLES = 100_000
 MARKERS = 200_000
 DIAGNOSES = 1000
 GROWTH = 10
+SHAPES = [  # samples, markers, diagnoses
+    *((5000, 1_000_000, diagnoses) for diagnoses in (1, 20)),
+    (5000, 200_000, 2500),
+    *((500_000, 20_000, diagnoses) for diagnoses in (1, 20, 2500)),
+]
+RARE_FREQUENCY = (1e-5, 1e-3)
 MARKERS_PER_ROW_GROUP = 1000
 PUBLIC_COHORT = ROOT.parent / "shared" / "data" / "snpstats_exercise" / "snpstats_exercise"
 
@@ -34,6 +41,7 @@ class Cohort:
     files: SimulatedCohort
     markers: int
     diagnoses: int
+    samples: int = SAMPLES
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,16 @@ class Inputs:
 
     def everything(self) -> Cohort:
         return self._cohort("everything", markers=20_000)
+
+    def shapes(self) -> dict[str, Cohort]:
+        cohorts = {
+            f"{samples:,} × {self._scaled(markers):,} × {diagnoses:,}": self._cohort(
+                f"shape-{samples}-{diagnoses}", samples=samples, markers=markers, diagnoses=diagnoses
+            )
+            for samples, markers, diagnoses in SHAPES
+        }
+        with patch("gwasieve.simulation.recipe.ALLELE_FREQUENCY", RARE_FREQUENCY):
+            return cohorts | {"rare markers": self._cohort("rare", markers=MARKERS // 2)}
 
     def single(self) -> Cohort:
         """Phenome's genotypes, with one diagnosis that half of the samples have."""
@@ -140,14 +158,21 @@ class Inputs:
         return path
 
     def _cohort(
-        self, name: str, *, markers: int = MARKERS, associations: int = USUAL_ASSOCIATIONS, **recipe: Any
+        self,
+        name: str,
+        *,
+        samples: int = SAMPLES,
+        markers: int = MARKERS,
+        diagnoses: int = DIAGNOSES,
+        associations: int = USUAL_ASSOCIATIONS,
+        **recipe: Any,
     ) -> Cohort:
-        cohort = Cohort(SimulatedCohort.at(self.folder / name), self._scaled(markers), DIAGNOSES)
+        cohort = Cohort(SimulatedCohort.at(self.folder / name), self._scaled(markers), diagnoses, samples)
         if not cohort.files.genotypes.exists():
             _announce(cohort.files.genotypes)
             simulate(
                 self.folder / name,
-                samples=SAMPLES,
+                samples=samples,
                 markers=cohort.markers,
                 diagnoses=cohort.diagnoses,
                 associations=self._scaled(associations),

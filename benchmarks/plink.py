@@ -4,7 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks.inputs import SAMPLES, Cohort
+from benchmarks.inputs import Cohort
 from benchmarks.measuring import Command, Failed, run
 
 PLINK = "plink1.9"
@@ -18,12 +18,14 @@ SLICE_DIAGNOSES = (3, 25)
 def slice_size(cohort: Cohort, options: Command) -> int:
     """How many diagnoses to time PLINK on. It takes a trial run, since exclusions slow PLINK severalfold."""
     fewest, most = SLICE_DIAGNOSES
-    return min(max(fewest, round(SLICE_SECONDS / seconds(cohort, options))), most)
+    return min(max(fewest, round(SLICE_SECONDS / seconds(cohort, options))), most, cohort.diagnoses)
 
 
 def scaled_seconds(cohort: Cohort, options: Command, few: int) -> float:
     """The time for all diagnoses, from a run on one and a run on a few, so that loading is counted once."""
     first = seconds(cohort, options, diagnoses=1)
+    if cohort.diagnoses == 1:
+        return first
     each_further = (seconds(cohort, options, diagnoses=few) - first) / (few - 1)
     return first + (cohort.diagnoses - 1) * each_further
 
@@ -39,7 +41,7 @@ def seconds(cohort: Cohort, options: Command, diagnoses: int = 1) -> float:
         # A column that PLINK takes for a quantity is skipped, or gives a .qassoc, without any error.
         reports = [path for path in Path(folder).iterdir() if path.suffix in (".model", ".assoc", ".cmh")]
     if len(reports) != diagnoses or not re.search(
-        rf"\b{cohort.markers} variants and {SAMPLES} people pass", done.output
+        rf"\b{cohort.markers} variants and {cohort.samples} people pass", done.output
     ):
         raise Failed(f"{PLINK} tested {len(reports)} of {diagnoses} diagnoses, or left out markers or samples")
     return done.seconds

@@ -26,6 +26,9 @@ from benchmarks.table import Peer, Row, gigabytes
 from gwasieve.simulation import SimulatedCohort
 
 RUN_DETAILS = ("cells_tested", "discoveries", "seconds")
+FROM_PYTHON = (
+    "import sys, gwasieve; gwasieve.scan(sys.argv[1], phenotypes=sys.argv[2], unadjusted=True, out=sys.argv[-1])"
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,21 @@ class Bench:
         cohort = self.inputs.everything()
         yield self._beside_plink("everything", self._scan_cohort(cohort.files, "--all"), cohort, ())
 
+    def shapes(self) -> Iterator[Row]:
+        for name, cohort in self.inputs.shapes().items():
+            yield self._beside_plink(name, self._scan_cohort(cohort.files), cohort, plink.FEW_ROWS)
+
+    def models(self) -> Iterator[Row]:
+        usual = Peer("gwasieve on phenome", self._phenome_timing.seconds)
+        for model in ("allelic", "dominant", "recessive"):
+            ours = self._scan_cohort(self.inputs.phenome().files, "--model", model)
+            yield Row(f"phenome, {model}", ours, usual, _work_done(ours))
+
+    def python(self) -> Iterator[Row]:
+        usual, files = Peer("the command line", self._phenome_timing.seconds), self.inputs.phenome().files
+        ours = self._scan([files.genotypes, files.phenotypes], program=("-c", FROM_PYTHON))
+        yield Row("phenome, from Python", ours, usual, _work_done(ours))
+
     def single(self) -> Iterator[Row]:
         whole, start = self.inputs.single(), self.inputs.single_start()
         options, name = (*plink.ALLELIC, *plink.FEW_ROWS), f"`{plink.PLINK} --assoc`"
@@ -96,7 +114,11 @@ class Bench:
         load_into_page_cache(path)
         ours = self._scan([path])
         script = [sys.executable, "-m", "benchmarks.counts_script", path]
-        peers = {"read": "PyArrow reading the four count columns", "screen": "SciPy script: betaln, chi-square, BH"}
+        peers = {
+            "read": "importing JAX, and PyArrow reading the four count columns",
+            "scipy": "SciPy script: `betaln`, `chi2.sf`, `false_discovery_control`",
+            "tuned": "that script tuned by hand: `erfc`, and sorting only the small p-values",
+        }
         for task, name in peers.items():
             yield Row("counts", ours, self._command_peer(name, [*script, task]), _work_done(ours))
 
@@ -131,11 +153,11 @@ class Bench:
         load_into_page_cache(files.genotypes, files.bim, files.fam, files.phenotypes)
         return self._scan([*(beds or [files.genotypes]), "--phenotypes", files.phenotypes, *adjustment, *options])
 
-    def _scan(self, arguments: Command) -> Timing:
+    def _scan(self, arguments: Command, program: Command = ("-m", "gwasieve", "scan")) -> Timing:
         def attempt(cache: Path) -> Run:
             with tempfile.TemporaryDirectory(dir=self.inputs.data) as folder:
                 out = Path(folder, "out")
-                done = run([sys.executable, "-m", "gwasieve", "scan", *arguments, "--out", out], cache)
+                done = run([sys.executable, *program, *arguments, "--out", out], cache)
                 summary = json.loads((out / "run.json").read_text())
             return replace(done, details={name: summary[name] for name in RUN_DETAILS})
 
@@ -177,6 +199,8 @@ class Workload:
 WORKLOADS = {
     "kernel": Workload(Inputs.kernel, Bench.kernel),
     "phenome": Workload(Inputs.phenome, Bench.phenome),
+    "models": Workload(Inputs.phenome, Bench.models),
+    "python": Workload(Inputs.phenome, Bench.python),
     "single": Workload(Inputs.single_start, Bench.single),
     "growth": Workload(Inputs.growth, Bench.growth),
     "strata": Workload(Inputs.strata, Bench.strata),
@@ -186,6 +210,7 @@ WORKLOADS = {
     "counts": Workload(Inputs.counts, Bench.counts),
     "everything": Workload(Inputs.everything, Bench.everything),
     "small": Workload(Inputs.small, Bench.small),
+    "shapes": Workload(Inputs.shapes, Bench.shapes),
 }
 
 

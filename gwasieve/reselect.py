@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from gwasieve import results
+from gwasieve import __version__, results
 from gwasieve.errors import InputError
 from gwasieve.export.rescan import original_inputs
 from gwasieve.io.store import PARTS, PCS, SEALS, Store
@@ -56,7 +56,8 @@ def select(
     if before.all and store.folder.resolve() == earlier.path.resolve():
         raise InputError(f"Selecting into {earlier.path} itself would delete its cells/. Choose another --out.")
     store.claim(overwrite=settings.overwrite)
-    _take_over(Store(earlier.path, earlier.run["key"]), store, with_parts=_kept_enough(before, settings))
+    if earlier.run["versions"]["gwasieve"] == __version__:  # another may have cut its parts differently
+        _take_over(Store(earlier.path, earlier.run["key"]), store, with_parts=_kept_enough(before, settings))
     run_scan(inputs, settings, progress, started, lambda folder, run: results.Results(folder, run).report())
     return results.open(out)
 

@@ -10,12 +10,19 @@ import slow
 from cohorts import pack, random_genotypes, random_statuses
 
 from gwasieve import kernels
-from gwasieve.kernels.bitsliced import SparseCounter
+from gwasieve.kernels.bitsliced import MOST_MASKED, SparseCounter
 from gwasieve.kernels.sample_sets import choose_sets
 from gwasieve.pipeline.counters import DenseCounter
 
+
+def turning_counter(members):
+    counter = SparseCounter(np.tile(members, (MOST_MASKED + 1, 1)))
+    return lambda packed, width: counter(packed, width)[: len(members)]
+
+
 COUNTERS = {
-    "sparse": lambda members, samples: SparseCounter(members),
+    "masked": lambda members, samples: SparseCounter(members),
+    "turned": lambda members, samples: turning_counter(members),
     "dense": lambda members, samples: DenseCounter(members, samples, jax.devices()[0]),
 }
 
@@ -37,16 +44,17 @@ def test_counts_equal_a_loop(counter, samples, markers):
         assert not counts[:, :, rows:].any()
 
 
-def test_counts_past_sixteen_bits():
+@pytest.mark.parametrize("counter", [SparseCounter, turning_counter])
+def test_counts_past_sixteen_bits(counter):
     genotypes = np.repeat(np.array([[0], [1], [2], [-1]]), 300_001, axis=1)
     members = np.ones((1, 300_001), bool)
-    assert np.array_equal(SparseCounter(bit_rows(members))(pack(genotypes), 512)[0, :, :4], 300_001 * np.eye(3, 4))
+    assert np.array_equal(counter(bit_rows(members))(pack(genotypes), 512)[0, :, :4], 300_001 * np.eye(3, 4))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
 def test_counts_without_wide_registers(tmp_path):
     settings = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse4.2", "NUMBA_CACHE_DIR": str(tmp_path)}
-    script = "import test_counting as t; t.test_counts_equal_a_loop('sparse', 9001, 600)"
+    script = "import test_counting as t; [t.test_counts_equal_a_loop(c, 9001, 600) for c in ('masked', 'turned')]"
     subprocess.run([sys.executable, "-c", script], env=os.environ | settings, cwd=os.path.dirname(__file__), check=True)  # noqa: PTH120
 
 

@@ -10,7 +10,7 @@ from slow import EnumeratedNull, awkward_tables
 
 from gwasieve import kernels
 from gwasieve.kernels import GenotypeCounts, TwoByTwo
-from gwasieve.kernels.ordinary import by_enumeration, by_saddlepoint
+from gwasieve.kernels.ordinary import by_enumeration, by_saddlepoint, limits_by_saddlepoint
 from gwasieve.kernels.quadrature import summation_rule
 from gwasieve.kernels.screen import BINS, P_FLOOR, UNTESTED, screen
 
@@ -167,3 +167,22 @@ def test_short_cuts_against_enumeration_where_they_are_trusted(x64, short_cut):
         null = EnumeratedNull.of(*table)
         expected.append([null.log_p(), null.log_bayes_factor(*2 * table.sum(1)), *null.estimate()])
     assert_allclose(np.transpose(found)[trusted][:300] / LOG_10, np.divide(expected, LOG_10), atol=5e-4)
+
+
+def test_saddlepoint_against_the_general_way_for_strong_dense_cells(x64):
+    rng, cells = np.random.default_rng(9), 1000
+    frequency, inbreeding = 10 ** rng.uniform(-2.5, -0.05, (cells, 1)), rng.choice([0, 0, -0.003, 0.3, 0.9], (cells, 1))
+    shares = stats.binom.pmf(np.arange(3), 2, frequency) + inbreeding * frequency * (1 - frequency) * [1, -2, 1]
+    tilted = shares * np.exp(rng.normal(size=(cells, 1)) * 10 ** rng.uniform(-1.5, 0.3, (cells, 1)) * np.arange(3))
+    sizes, alpha = (10 ** rng.uniform(2, 6, (2, cells))).astype(int), 10 ** rng.uniform(-12, -1, cells)
+    groups = [rng.multinomial(n, p / p.sum(1, keepdims=True)) for n, p in zip(sizes, (tilted, shares), strict=True)]
+    table = GenotypeCounts(*np.hstack(groups).T)
+    *found, trusted = jax.device_get(jax.jit(by_saddlepoint)(table))
+    expected = np.array([*kernels.exact_test(table), *kernels.estimate(table)])
+    strong = trusted & (expected[0] < -8)
+    assert strong.sum() > 200
+    assert expected[0, strong].min() < -1000
+    assert_allclose(np.array(found)[:, strong], expected[:, strong], atol=3e-4)
+    *found, trusted = jax.device_get(jax.jit(limits_by_saddlepoint)(table, alpha))
+    assert trusted.sum() > 400
+    assert_allclose(np.array(found)[:, trusted], np.array(kernels.interval(table, alpha))[:, trusted], atol=5e-4)

@@ -443,3 +443,25 @@ def test_ids_that_differ_in_zeros_are_other_people_if_both_sides_keep_zeros(read
 def test_matched_counts_each_genotyped_person_once():
     table = {"IID": ["a", "a", "", "q", "c"], "D": [1, 1, 0, 0, None]}
     assert read_phenotypes(table, samples("abc")).matched == 2
+
+
+@pytest.mark.parametrize("delimiter", "\t, ")
+@pytest.mark.parametrize("spoiler", [None, "NA", "10", "x"])
+def test_rows_of_single_characters_read_as_any_others(tmp_path, monkeypatch, delimiter, spoiler):
+    rng = np.random.default_rng(0)
+    fields = rng.choice(list("0001.YnTf"), (300, 40)).astype(object)
+    fields[200, 30] = spoiler or "1"
+    rows = [["IID", *(f"d{i}" for i in range(40))], *([str(person), *row] for person, row in enumerate(fields))]
+    (path := tmp_path / "wide.txt").write_text("".join(delimiter.join(row) + "\n" for row in rows))
+
+    def outcome(names):
+        try:
+            return spelled(read_phenotypes(path, samples(map(str, range(300))), diagnoses=names), 300)
+        except InputError as error:
+            return str(error)
+
+    choices = [None, ["d39", "d2", "d30"]]
+    quick = list(map(outcome, choices))
+    monkeypatch.setattr("gwasieve.io.slabs._split_characters", lambda *_: None)
+    assert quick == list(map(outcome, choices))
+    assert isinstance(quick[1], str) == (spoiler in ("10", "x"))

@@ -128,6 +128,17 @@ def test_results_do_not_depend_on_blocks_threads_or_counter(scan, request, monke
         assert results.diagnoses().equals(expected.diagnoses())
 
 
+@pytest.mark.parametrize("counter", ["sparse", "dense"])
+def test_a_block_of_several_reads_passes_over_unwanted_ones(scan, monkeypatch, counter):
+    options = {"diagnoses": "d1", "extract": [f"rs{i}" for i in (*range(3, 400), *range(1030, 1099))], "all": True}
+    expected = scan(**options).cells()
+    monkeypatch.setattr("gwasieve.pipeline.genotype_source.READ_BYTES", 1)
+    if counter == "dense":
+        monkeypatch.setattr("gwasieve.pipeline.analysis.make_counter", DenseCounter)
+    assert len(expected) > 400
+    assert scan(**options).cells().equals(expected)
+
+
 def test_several_files_with_samples_in_different_orders(scan, genotypes_and_status, tmp_path):
     genotypes, _ = genotypes_and_status
     order = np.random.default_rng(1).permutation(SAMPLES)

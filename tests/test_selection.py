@@ -247,6 +247,24 @@ def test_select_equals_a_new_scan_and_scans_only_if_it_must(counts, tmp_path, sm
         gwasieve.select(first.path, out=tmp_path / "no")
 
 
+def test_a_crowded_scan_needs_no_second_pass(monkeypatch):
+    counts = random_counts(np.random.default_rng(3), 100_000, 0.02)
+    expected = gwasieve.scan(counts, top=0)
+    monkeypatch.setattr("gwasieve.pipeline.plan.NULL_CANDIDATES", 1)
+    found = gwasieve.scan(counts, top=0)
+    assert found.run["p_threshold"] > 1e-4
+    assert "widening" not in found.run["seconds"]
+    assert found.to_arrow().equals(expected.to_arrow())
+
+
+def test_select_scans_again_after_an_upgrade(counts, tmp_path, monkeypatch):
+    counts[:500].to_parquet(tmp_path / "counts.parquet")
+    first = gwasieve.scan(tmp_path / "counts.parquet", out=tmp_path / "first")
+    first.run["versions"]["gwasieve"] = "0.0.1"
+    monkeypatch.setattr("gwasieve.reselect._take_over", None)
+    assert gwasieve.select(first, out=tmp_path / "second").to_arrow().equals(first.to_arrow())
+
+
 def test_select_never_deletes_the_cells_of_its_scan(counts, tmp_path):
     counts[:500].to_parquet(tmp_path / "counts.parquet")
     gwasieve.scan(tmp_path / "counts.parquet", all=True, out=tmp_path / "out")

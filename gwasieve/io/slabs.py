@@ -1,8 +1,9 @@
-"""Split a slab of delimited lines into fields, by the fastest of three ways that suits it."""
+"""Split a slab of delimited lines into fields, by the fastest of four ways that suits it."""
 
 import csv
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,12 @@ import pyarrow.csv
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import split_text, strings
 from gwasieve.io.header import Record
-from gwasieve.io.table import Batch, ColumnBatch, FieldBatch
+from gwasieve.io.table import Batch, CharacterBatch, ColumnBatch, FieldBatch
 
 SPACE = " "  # as a delimiter, any run of spaces and tabs
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACE: "spaces"}
 NEWLINE = ord("\n")
+_FEWEST_CHARACTER_FIELDS = 16
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ def split_slab(layout: Layout, text: bytes, lines: range, columns: Sequence[int]
     """`text` is UTF-8 and holds the given lines, each with its newline."""
     if layout.delimiter == SPACE:
         text = _single_spaced(text)
-    batch = _split_quoted(layout, text, lines, columns) if b'"' in text else _split_plain(layout, text, lines)
+    if b'"' in text:
+        return _split_quoted(layout, text, lines, columns) or _split_irregular(layout, text, lines)
+    batch = _split_characters(layout, text, lines) or _split_plain(layout, text, lines)
     return batch or _split_irregular(layout, text, lines)
 
 
@@ -67,6 +71,26 @@ def _single_spaced(text: bytes) -> bytes:
         data = np.compress(~spare, data)
     trailing = np.flatnonzero((data[:-1] == ord(SPACE)) & (data[1:] == NEWLINE))
     return (np.delete(data, trailing) if trailing.size else data).tobytes()
+
+
+def _split_characters(layout: Layout, text: bytes, lines: range) -> CharacterBatch | None:
+    """Fields of one character lie at fixed distances from the line's end, so they need no searching."""
+    data, delimiter = np.frombuffer(text, np.uint8), ord(layout.delimiter)
+    first_line = text[: text.find(NEWLINE)].split(layout.delimiter.encode())
+    count = sum(1 for _ in takewhile(lambda field: len(field) == 1, first_line[:0:-1]))
+    if not _FEWEST_CHARACTER_FIELDS <= count < layout.width:
+        return None
+    ends = np.flatnonzero(data == NEWLINE)
+    starts, tails = np.append(0, ends[:-1] + 1), ends - 2 * count
+    if (tails < starts).any():
+        return None
+    pairs = np.lib.stride_tricks.sliding_window_view(data, 2 * count)[tails].view("<u2")
+    characters = (pairs >> 8).astype(np.uint8)
+    if (pairs.astype(np.uint8) != delimiter).any() or (characters == delimiter).any():
+        return None
+    heads = b"\n".join([*map(text.__getitem__, map(slice, starts.tolist(), tails.tolist())), b""])
+    head = _split_plain(replace(layout, width=layout.width - count), heads, lines)
+    return CharacterBatch(head, characters) if head else None
 
 
 def _split_plain(layout: Layout, text: bytes, lines: range) -> FieldBatch | None:

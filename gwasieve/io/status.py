@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwasieve.io.arrays import as_text, from_numpy, positions_in, strings, to_mask, to_numpy
-from gwasieve.io.table import Batch, FieldBatch
+from gwasieve.io.table import Batch, CharacterBatch, FieldBatch
 
 
 class Status(IntEnum):
@@ -39,12 +39,18 @@ WHOLE_NUMBER = r"^\+?(-9|[012])(?:[.,]0*)?(?:e[+-]?0+)?$"  # 1.0, 1,00, and NumP
 
 _SPELLED = strings(SPELLINGS)
 _SPELLED_CODES = np.array([*SPELLINGS.values(), Status.OTHER], np.uint8)
+_CHARACTER_CODES = np.array([SPELLINGS.get(chr(n).strip().lower(), Status.OTHER) for n in range(128)], np.uint8)
 _COMMON = ("0", "1", "2", ".", "NA", "-9")
 
 
 def batch_codes(batch: Batch, columns: Sequence[int]) -> NDArray[np.uint8]:
     """The `Status` of each field, shaped (rows, columns)."""
     rows = len(batch.lines)
+    if isinstance(batch, CharacterBatch):
+        head = batch_codes(batch.head, range(batch.head.width))
+        every = np.hstack([head, _character_codes(batch.characters.ravel()).reshape(rows, -1)])
+        is_run = list(columns) == list(range(columns[0], columns[0] + len(columns)))
+        return every[:, columns[0] : columns[0] + len(columns)] if is_run else every.take(columns, axis=1)
     if isinstance(batch, FieldBatch):
         if 2 * len(columns) < batch.width:
             return column_codes(batch.fields_of(columns)).reshape(rows, len(columns))
@@ -92,6 +98,13 @@ def _number_codes(values: NDArray[np.generic]) -> NDArray[np.uint8]:
         _mark(codes, values == number, status)
     if values.dtype.kind == "f":
         _mark(codes, np.isnan(values), Status.MISSING)
+    return codes
+
+
+def _character_codes(characters: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    codes = characters - np.uint8(ord("0") - Status.ZERO)  # right for the digits 0 to 2
+    if len(rest := np.flatnonzero(characters - np.uint8(ord("0")) > 2)):
+        codes[rest] = _CHARACTER_CODES[characters[rest]]
     return codes
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
-from gwasieve.io.arrays import as_text, from_numpy
+from gwasieve.io.arrays import as_text, from_numpy, split_text
 
 MOST_THREADS = 8  # beyond this, the one thread that reads the file cannot keep up
 
@@ -47,7 +47,25 @@ class FieldBatch:
         return self.fields.take(from_numpy(np.add.outer(row_starts, columns).ravel()))
 
 
-Batch = ColumnBatch | FieldBatch
+@dataclass(frozen=True)
+class CharacterBatch:
+    """Rows that end in many fields of one character each, as a table of diagnoses does."""
+
+    head: FieldBatch
+    characters: NDArray[np.uint8]  # (rows, the columns after the head's)
+
+    @property
+    def lines(self) -> NDArray[np.int64]:
+        return self.head.lines
+
+    def column(self, index: int) -> pa.StringArray:
+        if index < self.head.width:
+            return self.head.column(index)
+        offsets = np.arange(len(self.characters) + 1, dtype=np.int32)
+        return split_text(self.characters[:, index - self.head.width].tobytes(), offsets)
+
+
+Batch = ColumnBatch | FieldBatch | CharacterBatch
 
 
 class Table(ABC):

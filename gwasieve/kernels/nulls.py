@@ -62,7 +62,9 @@ def null_of(table: Table) -> TableNull:
         mode = _line_mode(cases, controls, low, high, halvings=31)
         cases, controls = _moved(cases, controls, _along(jnp.clip(jnp.round(mode), jnp.ceil(low), jnp.floor(high))))
         carriers = [(row[0], row[1] + row[2]) for row in (cases, controls)]
-        log_anchor = log_hypergeometric(*carriers) + log_hypergeometric(cases[1:], controls[1:])
+        # As a loop, or each use of the sum would get its own copy of all this code.
+        both = jnp.array([carriers, [cases[1:], controls[1:]]])
+        log_anchor = lax.map(lambda rows: log_hypergeometric(*map(tuple, rows)), both).sum(0)
 
     logits = [log((a + 1) / (b + 1)) for a, b in zip(cases, controls, strict=True)]
     weights = [

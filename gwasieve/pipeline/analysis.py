@@ -1,5 +1,7 @@
 """One way of comparing cases with controls, ready to count genotypes and to test cells."""
 
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,5 +121,10 @@ class Analysis:
 
         return [shared if order is None else reordered(order) for order in self._panel.orders]
 
-    def count(self, file: int, packed: NDArray[np.uint8], usable: NDArray[np.bool_]) -> SetCounts:
-        return SetCounts(self._counters[file](packed, len(usable)), usable, self._layout, self._projections)
+    def count(self, file: int, reads: Iterable[NDArray[np.uint8]], width: int, usable: NDArray[np.bool_]) -> SetCounts:
+        """Of a block whose packed genotypes come in reads that each stand for `width` markers."""
+        pieces = (self._counters[file](packed, width) for packed in reads)
+        counts = next(pieces)
+        if width < len(usable):
+            counts = counts.__array_namespace__().concat([each.copy() for each in chain([counts], pieces)], axis=2)
+        return SetCounts(counts, usable, self._layout, self._projections)

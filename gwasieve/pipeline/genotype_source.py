@@ -24,9 +24,14 @@ from gwasieve.pipeline.options import ScanOptions
 from gwasieve.pipeline.source import Block, GroupSizes, Span
 
 BLOCK_CELLS = 1 << 19
-BLOCK_BYTES = 1 << 23  # of packed genotypes
+READ_BYTES = 1 << 23  # of packed genotypes, which should still be in the cache when they are counted
+MOST_READS = 8  # in a block. With few diagnoses, screening each read alone would cost more than counting it
 NARROWEST = 512  # markers: the CPU counter's tile
 _BY_SEX = 1  # the second analysis, for markers on X and Y, which also adjusts for sex
+
+
+def _whole_tiles(markers: int) -> int:
+    return max(NARROWEST, 1 << max(markers, 1).bit_length() - 1)
 
 
 class GenotypeSource:
@@ -61,9 +66,12 @@ class GenotypeSource:
         }
 
         sets, longest = max(analysis.sets for analysis in self._analyses), max(file.markers for file in cohort.files)
-        widest = min(BLOCK_CELLS // sets, BLOCK_BYTES // self._panel.row_bytes, 2 * longest - 1)
-        self._width = max(NARROWEST, 1 << max(widest, 1).bit_length() - 1)
-        self.block_bytes = self._width * (self._panel.row_bytes + 20 * sets + 64 * len(self.diagnoses))
+        self._read_width = _whole_tiles(READ_BYTES // self._panel.row_bytes)
+        self._width = _whole_tiles(min(BLOCK_CELLS // sets, MOST_READS * self._read_width, 2 * longest - 1))
+        self._read_width = min(self._read_width, self._width)
+        self.block_bytes = self._read_width * self._panel.row_bytes + self._width * (
+            32 * sets + 64 * len(self.diagnoses)
+        )
         self._local = threading.local()
         self.spans = list(self._spans())
 
@@ -132,19 +140,27 @@ class GenotypeSource:
         yield partial(self._count, span)
 
     def _count(self, span: Span) -> Block:
-        if not hasattr(self._local, "packed"):
-            self._local.packed = np.empty((self._width, self._panel.row_bytes), np.uint8)
-        packed, usable = self._local.packed[: span.stop - span.start], np.zeros(self._width, bool)
-        self._panel.read(span.file, span.start, packed)
-        usable[: len(packed)] = self._markers(span.file, span.analysis, slice(span.start, span.stop))
-        data = self._analyses[span.analysis].count(span.file, packed, usable)
-        filtered = self._filter(span, data.counts, usable[: len(packed)])
+        usable, markers = np.zeros(self._width, bool), span.stop - span.start
+        usable[:markers] = self._markers(span.file, span.analysis, slice(span.start, span.stop))
+        data = self._analyses[span.analysis].count(span.file, self._reads(span, usable), self._read_width, usable)
+        filtered = self._filter(span, data.counts, usable[:markers])
 
         def cell_numbers(places: NDArray[np.intp]) -> NDArray[np.int64]:
             diagnosis, marker = np.divmod(places, self._width)
             return (self._panel.firsts[span.file] + span.start + marker) * len(self.diagnoses) + diagnosis
 
         return Block(data, span.cells, cell_numbers, filtered)
+
+    def _reads(self, span: Span, usable: NDArray[np.bool_]) -> Iterator[NDArray[np.uint8]]:
+        """Each overwrites the last. One that would hold no usable marker is empty."""
+        if not hasattr(self._local, "packed"):
+            self._local.packed = np.empty((self._read_width, self._panel.row_bytes), np.uint8)
+        for at in range(0, self._width, self._read_width):
+            wanted = np.flatnonzero(usable[at : at + self._read_width])
+            packed = self._local.packed[: wanted.max(initial=-1) + 1]
+            if len(packed):
+                self._panel.read(span.file, span.start + at, packed)
+            yield packed
 
     def _filter(self, span: Span, counts: Any, usable: NDArray[np.bool_]) -> tuple[int, ...]:
         """Clear `usable` by each of MARKER_FILTERS, judged on everyone in the analysis, and count what each removes."""

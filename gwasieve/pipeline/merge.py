@@ -59,7 +59,7 @@ def _ranked(paths: list[Path], rows: int, threads: int) -> Iterator[pa.RecordBat
     splitters = sample[np.arange(1, count) * len(sample) // count]
     buckets = [paths[0].with_suffix(f".{index}.arrow") for index in range(count)]
     sizes = np.zeros(count, np.int64)
-    locks, writers = [threading.Lock() for _ in buckets], []
+    locks = [threading.Lock() for _ in buckets]
 
     def deal(path: Path) -> None:
         for batch in read_arrow(path):
@@ -76,7 +76,7 @@ def _ranked(paths: list[Path], rows: int, threads: int) -> Iterator[pa.RecordBat
 
     with ExitStack() as stack:
         schema = next(read_arrow(paths[0])).schema
-        writers += [stack.enter_context(arrow_writer(path, schema)) for path in buckets]
+        writers = [stack.enter_context(arrow_writer(path, schema)) for path in buckets]
         list(ordered_map(deal, paths, threads))
     # One bucket is sorted while the last is written. More at once would only take memory.
     for index, ranked in zip(filled := np.flatnonzero(sizes), ordered_map(rank, filled, min(threads, 2)), strict=True):

@@ -78,7 +78,8 @@ class Workers:
 
     def scan(self, parts: list[Part], lowest_bin: int) -> None:
         """Scan those of the parts that do not yet hold every candidate from this evidence bin up."""
-        parts = self.unscanned(parts, lowest_bin)
+        if not (parts := self.unscanned(parts, lowest_bin)) and lowest_bin != self._plan.lowest_bin:
+            return
         self.run(
             "scanning" if lowest_bin == self._plan.lowest_bin else "widening",
             partial(scan_part, self._plan, lowest_bin),

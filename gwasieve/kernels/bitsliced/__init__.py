@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gwasieve.kernels.bitsliced.masks import arrange_masks, count_masked
 from gwasieve.kernels.bitsliced.tiles import CHUNK, LEVEL, ROW, STEP, TILE, count_tiles, counter_digits
 from gwasieve.kernels.bitsliced.vectors import BYTES
+
+MOST_MASKED = 6  # sets; beyond, turning the genotypes pays
 
 
 class MemberLists(NamedTuple):
@@ -31,6 +34,7 @@ class SparseCounter:
 
     def __init__(self, members: NDArray[np.uint8]) -> None:
         self._lists = _list_members(members)
+        self._masks = arrange_masks(members) if len(members) <= MOST_MASKED else None
         self._local = threading.local()
 
     def __call__(self, packed: NDArray[np.uint8], width: int) -> NDArray[np.int32]:
@@ -49,7 +53,10 @@ class SparseCounter:
         counts = local.counts
         flat = packed.ravel()
         flat.flags.writeable = False  # one compiled signature, whoever owns the memory
-        count_tiles(flat, packed.shape[1], self._lists, local.workspace, counts)
+        if self._masks is None:
+            count_tiles(flat, packed.shape[1], self._lists, local.workspace, counts)
+        else:
+            count_masked(flat, packed.shape[1], self._masks, self._lists.sizes, local.workspace.edge, counts)
         counts[:, :, len(packed) :] = 0
         return counts
 

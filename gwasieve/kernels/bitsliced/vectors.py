@@ -5,6 +5,7 @@ They are written as portable LLVM IR, which the compiler splits to fit narrower 
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -99,6 +100,22 @@ def append_digit(builder: Any, counts: Any, digit: Any) -> Any:
     doubled = builder.add(counts, counts)
     is_set = builder.bitcast(digit, ir.VectorType(ir.IntType(1), LANES))
     return builder.select(is_set, builder.add(doubled, _repeat(32, 1)), doubled)
+
+
+@_operation(lambda counts, bits: (vector, vector, vector))
+def add_bit_counts(builder: Any, counts: Any, bits: Any) -> Any:
+    """Add to each 64-bit lane of `counts` the number of bits set in that lane of `bits`."""
+    counts, bits = (builder.bitcast(x, _lanes(64)) for x in (counts, bits))
+    signature = ir.FunctionType(bits.type, [bits.type])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.ctpop.v{bits.type.count}i64")
+    return builder.bitcast(builder.add(counts, builder.call(function, [bits])), _STORED)
+
+
+@_operation(lambda counts: (types.int64, vector))
+def total(builder: Any, counts: Any) -> Any:
+    """Of the 64-bit lanes."""
+    lanes = builder.bitcast(counts, _lanes(64))
+    return reduce(builder.add, (builder.extract_element(lanes, ir.IntType(32)(i)) for i in range(lanes.type.count)))
 
 
 def exchanger(width: int) -> Any:

@@ -1,6 +1,7 @@
 """The workloads: what each runs, and beside which peer."""
 
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks import dense_peers, plink
 from benchmarks.inputs import GROWTH, Cohort, Inputs
@@ -26,6 +28,13 @@ from benchmarks.table import Peer, Row, gigabytes
 from gwasieve.simulation import SimulatedCohort
 
 RUN_DETAILS = ("cells_tested", "discoveries", "seconds")
+AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi2,+popcnt",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ARROW_USER_SIMD_LEVEL": "AVX2",
+}
 FROM_PYTHON = (
     "import sys, gwasieve; gwasieve.scan(sys.argv[1], phenotypes=sys.argv[2], unadjusted=True, out=sys.argv[-1])"
 )
@@ -89,6 +98,14 @@ class Bench:
         for model in ("allelic", "dominant", "recessive"):
             ours = self._scan_cohort(self.inputs.phenome().files, "--model", model)
             yield Row(f"phenome, {model}", ours, usual, _work_done(ours))
+
+    def avx2(self) -> Iterator[Row]:
+        usual = self._phenome_timing
+        with patch.dict(os.environ, AVX2_ONLY):
+            ours = self._scan_cohort(self.inputs.phenome().files)
+        if ours.details["discoveries"] != usual.details["discoveries"]:
+            raise Failed("the discoveries differ with AVX2 alone")
+        yield Row("phenome, AVX2 only", ours, Peer("gwasieve on phenome", usual.seconds), _work_done(ours))
 
     def python(self) -> Iterator[Row]:
         usual, files = Peer("the command line", self._phenome_timing.seconds), self.inputs.phenome().files
@@ -200,6 +217,7 @@ WORKLOADS = {
     "kernel": Workload(Inputs.kernel, Bench.kernel),
     "phenome": Workload(Inputs.phenome, Bench.phenome),
     "models": Workload(Inputs.phenome, Bench.models),
+    "avx2": Workload(Inputs.phenome, Bench.avx2),
     "python": Workload(Inputs.phenome, Bench.python),
     "single": Workload(Inputs.single_start, Bench.single),
     "growth": Workload(Inputs.growth, Bench.growth),

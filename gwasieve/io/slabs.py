@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -76,8 +75,8 @@ def _single_spaced(text: bytes) -> bytes:
 def _split_characters(layout: Layout, text: bytes, lines: range) -> CharacterBatch | None:
     """Fields of one character lie at fixed distances from the line's end, so they need no searching."""
     data, delimiter = np.frombuffer(text, np.uint8), ord(layout.delimiter)
-    first_line = text[: text.find(NEWLINE)].split(layout.delimiter.encode())
-    count = sum(1 for _ in takewhile(lambda field: len(field) == 1, first_line[:0:-1]))
+    is_delimiter = data[: text.find(NEWLINE)][::-1] == delimiter  # of the first line, from its end
+    count = int(np.append(is_delimiter[1::2] & ~is_delimiter[:-1:2], False).argmin())
     if not _FEWEST_CHARACTER_FIELDS <= count < layout.width:
         return None
     ends = np.flatnonzero(data == NEWLINE)

@@ -47,10 +47,10 @@ def batch_codes(batch: Batch, columns: Sequence[int]) -> NDArray[np.uint8]:
     """The `Status` of each field, shaped (rows, columns)."""
     rows = len(batch.lines)
     if isinstance(batch, CharacterBatch):
-        head = batch_codes(batch.head, range(batch.head.width))
-        every = np.hstack([head, _character_codes(batch.characters.ravel()).reshape(rows, -1)])
-        is_run = list(columns) == list(range(columns[0], columns[0] + len(columns)))
-        return every[:, columns[0] : columns[0] + len(columns)] if is_run else every.take(columns, axis=1)
+        first, codes = batch.head.width, _character_codes(batch.characters.ravel()).reshape(rows, -1)
+        if list(columns) == list(range(first, first + codes.shape[1])):
+            return codes
+        return np.hstack([batch_codes(batch.head, range(first)), codes]).take(columns, axis=1)
     if isinstance(batch, FieldBatch):
         if 2 * len(columns) < batch.width:
             return column_codes(batch.fields_of(columns)).reshape(rows, len(columns))

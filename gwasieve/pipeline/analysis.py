@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
@@ -26,6 +27,7 @@ from gwasieve.pipeline.statistics import Unadjusted
 from gwasieve.pipeline.stratified import Stratified
 
 MOST_SETS = 400_000  # strata × diagnoses; a thread holds about 10 kB for each
+_TABLES_AT_ONCE, _FEWEST_MARKERS = 1 << 18, 32
 
 
 class SetCounts(NamedTuple):
@@ -40,10 +42,23 @@ class SetCounts(NamedTuple):
             digits = self.counts[-len(self.projections.digit_sizes) :]
             bins = screen_scores(self._first_stratum(), digits, self.projections, model)
         elif strata > 1:
-            bins = screen_strata(table_to_test(self.layout.tables(self.counts), model))
+            bins = self._strata_bins(model)
         else:
             bins = screen(table_to_test(self._first_stratum(), model))
         return jnp.where(self.usable, bins, UNTESTED)
+
+    def _strata_bins(self, model: Model) -> jax.Array:
+        """A few markers at a time, since a whole block's working arrays would be fresh memory at each call."""
+        sets, _, markers = self.counts.shape
+        step = min(markers, max(_FEWEST_MARKERS, 1 << (_TABLES_AT_ONCE // sets).bit_length()))
+
+        def screen_and_fetch(counts: jax.Array, start: jax.Array) -> tuple[jax.Array, jax.Array]:
+            # Carried over, since a slice would be fused into the arithmetic and keep it from being vectorised.
+            bins = screen_strata(table_to_test(self.layout.tables(counts), model))
+            return lax.dynamic_slice_in_dim(self.counts, start, step, 2), bins
+
+        _, bins = lax.scan(screen_and_fetch, self.counts[:, :, :step], jnp.arange(step, markers + 1, step))
+        return bins.swapaxes(0, 1).reshape(-1, markers)
 
     def _first_stratum(self) -> GenotypeCounts:
         return GenotypeCounts(*(counts[0] for counts in self.layout.tables(self.counts)))

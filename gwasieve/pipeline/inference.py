@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +17,45 @@ from gwasieve.pipeline.correction import corrected
 from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Part, Plan
 from gwasieve.pipeline.procedures import local_fdr
-from gwasieve.pipeline.selection import Selection
+from gwasieve.pipeline.selection import Selection, in_input_order
 from gwasieve.pipeline.source import Columns
 from gwasieve.pipeline.statistics import Evidence, p_values
 
+_ROWS_IN_TASK, _ROWS_IN_BATCH = 256, 1 << 13
+
+
+def group_parts(parts: list[Part], rows: int, threads: int) -> dict[int, list[int]]:
+    """Runs of parts to infer together, by the first one's index. A few rows alone would leave batches mostly empty."""
+    size = -(-len(parts) // max(threads, rows // _ROWS_IN_TASK))
+    runs = (list(run) for _, run in groupby(parts, lambda part: (part.index // size, part.spans[0].analysis)))
+    return {run[0].index: [part.index for part in run] for run in runs}
+
 
 def infer_part(
-    plan: Plan, selection: Selection, loci: Loci, part: Part, _threads: int, advance: Callable[[int], None]
+    plan: Plan,
+    selection: Selection,
+    loci: Loci,
+    groups: dict[int, list[int]],
+    part: Part,
+    _threads: int,
+    advance: Callable[[int], None],
 ) -> Path:
-    """Write result rows without their rank, and with their `cell`."""
+    """Write the result rows of the part's group, without their rank, and with their `cell`."""
+
+    def finish(batches: list[Columns]) -> pa.Table:
+        rows = _result_rows(plan, in_input_order(batches), selection, loci)
+        advance(rows["discovery"].combine_chunks().true_count)
+        return rows
 
     def rows() -> Iterator[pa.Table]:
-        for columns in selection.tested(part):
-            discovery = loci.rows(columns["cell"]) >= 0
-            wanted = discovery | np.isin(columns["cell"], selection.top_cells)
-            yield _result_rows(plan, {name: column[wanted] for name, column in columns.items()}, selection, loci)
-            advance(int(discovery.sum()))
+        waiting: list[Columns] = []
+        for columns in (each for index in groups[part.index] for each in selection.tested(plan.parts[index])):
+            if sum(len(each["cell"]) for each in waiting) >= _ROWS_IN_BATCH:
+                yield finish(waiting)
+                waiting = []
+            wanted = (loci.rows(columns["cell"]) >= 0) | np.isin(columns["cell"], selection.top_cells)
+            waiting.append({name: column[wanted] for name, column in columns.items()})
+        yield finish(waiting)
 
     path = selection.scratch / f"{part.index}.rows.arrow"
     write_arrow(path, rows())

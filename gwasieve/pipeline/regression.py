@@ -13,7 +13,7 @@ from gwasieve.pipeline.devices import Kernel, in_batches
 Floats = NDArray[np.float64]
 
 _MOMENTS = Kernel(logistic_moments, x64=True)
-_CPU_SHAPE, _GPU_SHAPE = (32, 512), (256, 8192)  # cells in a batch, and people in a chunk
+_CPU_SHAPE, _GPU_SHAPE = (32, 256), (256, 8192)  # cells in a batch, and people in a chunk
 _LONGEST_STEP = 3.0  # at first; it grows while long steps succeed
 _SHORT_STEP, _ROUGH_STEP = 2e-3, 2e-2  # also about the relative error left in the information
 _MOST_STEPS = 100

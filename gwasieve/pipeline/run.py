@@ -19,7 +19,7 @@ from gwasieve.pipeline.all_cells import check_disk
 from gwasieve.pipeline.cluster import Cluster, connect
 from gwasieve.pipeline.devices import choose_device
 from gwasieve.pipeline.filters import nothing_left
-from gwasieve.pipeline.inference import infer_part
+from gwasieve.pipeline.inference import group_parts, infer_part
 from gwasieve.pipeline.inputs import Cohort, Counts
 from gwasieve.pipeline.loci import find_loci
 from gwasieve.pipeline.merge import diagnosis_table, score_table, write_results
@@ -115,9 +115,12 @@ def _run(
         with workers.timing("loci"):
             loci = find_loci(plan, selection, workers.threads)
         discoveries = len(loci.cells)
-        paths = workers.run("estimating", partial(infer_part, plan, selection, loci), plan.parts, discoveries)
+        most_rows = discoveries + len(selection.top_cells)
+        groups = group_parts(plan.parts, most_rows, workers.threads)
+        task, firsts = partial(infer_part, plan, selection, loci, groups), [plan.parts[index] for index in groups]
+        paths = workers.run("estimating", task, firsts, discoveries)
         with workers.timing("merging"):
-            write_results(paths, discoveries + len(selection.top_cells), loci, scratch, workers.threads)
+            write_results(paths, most_rows, loci, scratch, workers.threads)
             diagnoses = diagnosis_table(plan, summary, loci)
             write_parquet(scratch / DIAGNOSES, [diagnoses])
             write_parquet(scratch / SCORES, [score_table(summary)])

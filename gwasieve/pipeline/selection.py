@@ -95,7 +95,7 @@ def select(plan: Plan, summary: Summary, workers: Workers, scratch: Path) -> Sel
                 by_factor.add(ranked)
                 competes = options.procedure == "bayes" or columns["neg_log10_p"] >= -math.log10(options.level) - 1e-9
                 batches.append({name: columns[name][(columns["competes"] > 0) & competes] for name in _COMPETING})
-        cells = _in_input_order(batches)
+        cells = in_input_order(batches)
         q_value, alpha = verdict = procedure.select(cells)
 
         # Under a bound, the smallest p-values are certain once they lie below anything that was passed over.
@@ -129,7 +129,7 @@ def _procedure(plan: Plan, families: Integers, prior_probability: float) -> Proc
     return StepUp(plan.options.procedure, plan.options.level, families)
 
 
-def _in_input_order(batches: list[Columns]) -> Columns:
+def in_input_order(batches: list[Columns]) -> Columns:
     """Empties the batches as it goes, so that only one column is ever held twice."""
     whole = {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
     order = np.argsort(whole["cell"], kind="stable")  # parts need not follow the input
@@ -139,7 +139,7 @@ def _in_input_order(batches: list[Columns]) -> Columns:
 def _prior_probability(plan: Plan, bin_sizes: Integers, workers: Workers) -> float:
     if plan.options.prior_probability != ESTIMATE:
         return float(plan.options.prior_probability)
-    drawn = _in_input_order(workers.run("sampling", partial(_test_sample, plan, bin_sizes), plan.parts, total=0))
+    drawn = in_input_order(workers.run("sampling", partial(_test_sample, plan, bin_sizes), plan.parts, total=0))
     if not (size := len(drawn["cell"])):
         return 0.5
     columns = drawn["log10_bf"] * math.log(10), sampling.weights(drawn["bin"], bin_sizes)
@@ -159,7 +159,7 @@ def _test_sample(plan: Plan, bin_sizes: Integers, part: Part, _threads: int, adv
             {"cell": cells["cell"], "bin": cells["bin"], "log10_bf": plan.statistics.evidence(cells).log10_bf}
         )
         advance(0)
-    return _in_input_order(batches)
+    return in_input_order(batches)
 
 
 def _tested_file(scratch: Path, part: Part) -> Path:

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial, reduce
 from pathlib import Path
@@ -34,6 +35,7 @@ from gwasieve.pipeline.summary import Summary
 from gwasieve.pipeline.workers import Progress, Workers
 
 Reporter = Callable[[Path, dict[str, Any]], object]  # adds to a folder of finished tables, given their record
+_LONG_SCAN = 10**7  # cells
 
 
 def run_scan(
@@ -101,7 +103,11 @@ def _run(
     parts = workers.unscanned(plan.parts[share - 1 :: shares], plan.lowest_bin)
     if options.all:
         check_disk(plan, parts)
-    workers.scan(parts, plan.lowest_bin)
+    with ThreadPoolExecutor(1) as background:
+        # Or the later stages would wait for them with every other core idle.
+        if workers.threads > 1 and not (options.part or cluster) and plan.cells >= _LONG_SCAN:
+            background.submit(plan.statistics.load_kernels)
+        workers.scan(parts, plan.lowest_bin)
     if options.part:
         return
 

@@ -135,6 +135,15 @@ class Statistics:
         cells = cells | {"alpha": np.full(len(cells["cell"]), alpha)}
         return kernels.Interval(*self._by_analysis(cells, lambda method, some: method.interval(some, some["alpha"])))
 
+    def load_kernels(self) -> None:
+        """Load or compile those of unadjusted cells, by inferring one that is too sparse for the short cuts."""
+        counts = (0, 0, 9, 900, 1, 0) if self.table_type is GenotypeCounts else (9, 9, 0, 900)
+        cell = dict(zip(("cell", *self.table_type._fields), np.array([0, *counts], np.int32)[:, None], strict=True))
+        for method in self.methods:
+            if isinstance(method, Unadjusted):
+                method.test_and_estimate(cell)
+                method.interval(cell, 0.05)
+
     def _by_analysis(
         self, cells: Columns, infer: Callable[[Method, Columns], Any], rows: int = 2
     ) -> NDArray[np.float64]:

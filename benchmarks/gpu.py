@@ -24,6 +24,7 @@ import gwasieve
 from gwasieve import kernels
 from gwasieve.io.phenotypes import read_phenotypes
 from gwasieve.io.plink import BedFile
+from gwasieve.pipeline.columns import CORRECTED
 from gwasieve.pipeline.devices import choose_device
 from gwasieve.simulation import SimulatedCohort
 
@@ -41,16 +42,20 @@ def median_seconds(call: Callable[[], Any]) -> float:
 
 
 def scan(cohort: SimulatedCohort, device: str, **options: Any) -> gwasieve.Results:
-    return gwasieve.scan(cohort.genotypes, phenotypes=cohort.phenotypes, unadjusted=True, device=device, **options)
+    options.setdefault("unadjusted", "covariates" not in options)
+    return gwasieve.scan(cohort.genotypes, phenotypes=cohort.phenotypes, device=device, **options)
 
 
 def agree(ours: gwasieve.Results, theirs: gwasieve.Results) -> bool:
-    """The same discoveries with the same counts, and their statistics equal but for rounding."""
+    """The same discoveries with the same counts, and their statistics equal but for rounding.
+
+    The corrected odds ratios are left out: their prior comes from bins in float32, which devices round differently.
+    """
     found, expected = (
         results.to_pandas()
         .query("discovery")
         .sort_values(["marker_index", "diagnosis"], ignore_index=True)
-        .drop(columns="rank")
+        .drop(columns=["rank", *CORRECTED])
         for results in (ours, theirs)
     )
     try:
@@ -71,6 +76,13 @@ def check_small(device: str, scale: float, folder: Path) -> Figures:
             ours.cells().select(counts).equals(theirs.cells().select(counts)),
         )
         yield f"{model}: discoveries equal the CPU's", agree(ours, theirs)
+
+
+def check_adjusted(device: str, scale: float, folder: Path) -> Figures:
+    cohort = gwasieve.simulate(folder / "mixed", samples=20_001, markers=3000, diagnoses=40, ancestries=3)
+    for name, options in (("strata", {"strata": "ancestry", "covariate_columns": "ancestry"}), ("covariates", {})):
+        ours, theirs = (scan(cohort, each, covariates=cohort.covariates, **options) for each in (device, "cpu"))
+        yield f"{name}: discoveries equal the CPU's", agree(ours, theirs)
 
 
 def time_kernels(device: str, scale: float, folder: Path) -> Figures:
@@ -160,7 +172,7 @@ def main() -> None:
     figures: dict[str, Any] = {"device": device.device_kind, "jax": jax.__version__}
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, jax.default_device(device):
-        for step in (check_small, time_kernels, time_scan, time_pytorch):
+        for step in (check_small, check_adjusted, time_kernels, time_scan, time_pytorch):
             in_time = time.perf_counter() - started < DEADLINE
             for name, value in (
                 step(arguments.device, arguments.scale, Path(folder)) if in_time else [(step.__name__, "out of time")]

@@ -268,3 +268,11 @@ def test_filtering_counts_equals_scanning_the_rows_that_pass(small_blocks, tmp_p
 def test_filters_that_counts_refuse(options, message):
     with pytest.raises(InputError, match=message):
         gwasieve.scan(random_counts(np.random.default_rng(0), 50, 0), unadjusted=True, **options)
+
+
+@pytest.mark.parametrize("pooled", [{}, {"stratum": "a"}])
+def test_a_diagnosis_that_filters_empty_is_not_said_to_lack_cases(pooled):
+    counts = random_counts(np.random.default_rng(0), 50, 0, cases=(100, 100)).assign(**pooled)
+    counts.loc[counts.diagnosis == "d3", ["case_count", "case_total"]] = 2, 5
+    rows = gwasieve.scan(counts, min_cases=20).diagnoses().to_pandas().set_index("diagnosis")
+    assert rows.skipped.dropna().to_dict() == {"d3": "filtered out"}

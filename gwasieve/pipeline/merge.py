@@ -16,6 +16,7 @@ from gwasieve.io.files import arrow_writer, parquet_writer, read_arrow
 from gwasieve.io.store import LOCI, RESULTS
 from gwasieve.kernels.screen import inflation
 from gwasieve.pipeline.columns import CORRECTED
+from gwasieve.pipeline.inputs import Counts
 from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Plan
 from gwasieve.pipeline.resources import ordered_map
@@ -28,7 +29,7 @@ _LOCUS_COLUMNS = [
     *("p_value", "neg_log10_p", "q_value", "odds_ratio", "standard_error", "fcr_lower", "fcr_upper"),
     *CORRECTED,
 ]
-_SKIP_REASONS = ("no cases", "no controls", "no marker varies among its cases and controls")
+_SKIP_REASONS = ("no cases", "no controls", "no marker varies among its cases and controls", "filtered out")
 
 
 def _ranking_keys(rows: pa.RecordBatch) -> NDArray[np.complex128]:
@@ -115,6 +116,8 @@ def diagnosis_table(plan: Plan, summary: Summary, loci: Loci) -> pa.Table:
     cases, controls = (sizes.cases, sizes.controls) if sizes else summary.largest_groups
     tested = summary.tested
     reason = np.argmax([cases == 0, controls == 0, tested == 0], axis=0)
+    if isinstance(plan.inputs, Counts) and plan.inputs.filters.is_on:
+        reason[cases + controls == 0] = _SKIP_REASONS.index("filtered out")
     reasons = [plan.source.skipped_diagnoses.get(index, _SKIP_REASONS[why]) for index, why in enumerate(reason)]
     alpha = np.full(len(cases), np.nan)
     if plan.options.family == "diagnosis":

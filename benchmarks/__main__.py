@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     add("--scale", type=float, default=1.0, metavar="F", help="multiply the markers, tables and associations by F")
     add("--repeats", type=int, default=3, metavar="N", help="report the median of N runs (default: 3)")
-    add("--data", type=Path, default=Path("benchmark-data"), metavar="DIR", help="for the inputs: 18 GB for all")
+    add("--data", type=Path, default=Path("benchmark-data"), metavar="DIR", help="for the inputs: 36 GB for all")
     add("--seed", type=int, metavar="S", help="keep and reuse this seed's inputs (default: a fresh one, not kept)")
     add("--json", type=Path, metavar="FILE", help="also write the results, with every run and stage, here")
     add("--prepare", action="store_true", help="only generate the inputs of --seed")

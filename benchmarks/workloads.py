@@ -28,6 +28,11 @@ from benchmarks.table import Peer, Row, gigabytes
 from gwasieve.simulation import SimulatedCohort
 
 RUN_DETAILS = ("cells_tested", "discoveries", "seconds")
+OPTIONS = [
+    *(f"--model {model}" for model in ("allelic", "dominant", "recessive")),
+    *(f"--procedure {procedure}" for procedure in ("by", "bonferroni", "hierarchical", "bayes")),
+    *("--procedure bayes --prior-probability estimate", "--family diagnosis", "--correction file-drawer"),
+]
 AVX2_ONLY = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi2,+popcnt",
@@ -93,11 +98,11 @@ class Bench:
         for name, cohort in self.inputs.shapes().items():
             yield self._beside_plink(name, self._scan_cohort(cohort.files), cohort, plink.FEW_ROWS)
 
-    def models(self) -> Iterator[Row]:
+    def options(self) -> Iterator[Row]:
         usual = Peer("gwasieve on phenome", self._phenome_timing.seconds)
-        for model in ("allelic", "dominant", "recessive"):
-            ours = self._scan_cohort(self.inputs.phenome().files, "--model", model)
-            yield Row(f"phenome, {model}", ours, usual, _work_done(ours))
+        for option in OPTIONS:
+            ours = self._scan_cohort(self.inputs.phenome().files, *option.split())
+            yield Row(f"phenome, `{option}`", ours, usual, _work_done(ours))
 
     def avx2(self) -> Iterator[Row]:
         usual = self._phenome_timing
@@ -216,7 +221,7 @@ class Workload:
 WORKLOADS = {
     "kernel": Workload(Inputs.kernel, Bench.kernel),
     "phenome": Workload(Inputs.phenome, Bench.phenome),
-    "models": Workload(Inputs.phenome, Bench.models),
+    "options": Workload(Inputs.phenome, Bench.options),
     "avx2": Workload(Inputs.phenome, Bench.avx2),
     "python": Workload(Inputs.phenome, Bench.python),
     "single": Workload(Inputs.single_start, Bench.single),

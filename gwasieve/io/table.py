@@ -1,9 +1,7 @@
 """A table from any source, as a stream of batches of rows that know their place in the file."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 
 from gwasieve.errors import InputError
 from gwasieve.io.arrays import as_text, from_numpy, split_text
+from gwasieve.threads import ordered_map
 
 MOST_THREADS = 8  # beyond this, the one thread that reads the file cannot keep up
 
@@ -80,18 +79,7 @@ class Table(ABC):
     def map(self, columns: Sequence[int], convert: Callable[[Batch], T]) -> Iterator[T]:
         """Parse and convert the batches on threads, a few at a time, and yield the results in order."""
         threads = min(MOST_THREADS, pa.cpu_count())
-        pending: deque[Future[T]] = deque()
-
-        def run(parse: Callable[[], Batch]) -> T:
-            return convert(parse())
-
-        with ThreadPoolExecutor(threads) as pool:
-            for parse in self.parsers(columns):
-                pending.append(pool.submit(run, parse))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        return ordered_map(lambda parse: convert(parse()), self.parsers(columns), threads)
 
     def place(self, line: int, column: int | None = None) -> str:
         row = f"{self.origin}, {self.row_word} {line}"

@@ -14,8 +14,8 @@ from gwasieve.io.files import write_parquet
 from gwasieve.pipeline.columns import CELL_STATISTICS, assemble, count_columns, estimate_columns
 from gwasieve.pipeline.genotype_source import GenotypeSource
 from gwasieve.pipeline.plan import Part, Plan
-from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.source import Columns, Source
+from gwasieve.threads import ordered_map
 
 BYTES_A_CELL = 56
 CELLS_IN_FILE = 1 << 20

@@ -16,7 +16,7 @@ from gwasieve.io.files import read_arrow, write_arrow
 from gwasieve.io.genotypes import Inheritance
 from gwasieve.pipeline.devices import Kernel
 from gwasieve.pipeline.panel import MISSING, Panel
-from gwasieve.pipeline.resources import ordered_map
+from gwasieve.threads import ordered_map
 
 FEWEST_MARKERS = 1000  # with fewer, a component can follow one locus and absorb its signal
 MOST_MARKERS = 20_000

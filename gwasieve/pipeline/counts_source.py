@@ -21,9 +21,9 @@ from gwasieve.pipeline.count_filters import RowFilter
 from gwasieve.pipeline.input_checks import check_diagnosis_count
 from gwasieve.pipeline.inputs import Counts
 from gwasieve.pipeline.options import ScanOptions
-from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.source import Block, Cells, GroupSizes, Method, Span
 from gwasieve.pipeline.statistics import Unadjusted, model_of
+from gwasieve.threads import ordered_map
 
 BLOCK_ROWS = 1 << 18
 _JOINER = "\x1f"  # between a marker's name and its place, where names repeat

@@ -10,7 +10,7 @@ from gwasieve.io.matching import same_samples
 from gwasieve.kernels.bitsliced.pairs import count_pairs, gather_planes
 from gwasieve.kernels.linkage import Integers, haplotype_r2
 from gwasieve.pipeline.inputs import Cohort
-from gwasieve.pipeline.resources import ordered_map
+from gwasieve.threads import ordered_map
 
 PANEL_SAMPLES = 8192  # an r² of 0.1 between common markers then has a standard error of 0.006
 FEWEST_COPIES = 50  # of the minor allele in the panel; rarer markers are compared in everyone

@@ -19,8 +19,8 @@ from gwasieve.pipeline.columns import CORRECTED
 from gwasieve.pipeline.inputs import Counts
 from gwasieve.pipeline.loci import LEAD_COLUMNS, Loci
 from gwasieve.pipeline.plan import Plan
-from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.summary import Summary
+from gwasieve.threads import ordered_map
 
 ROWS_IN_MEMORY = 1 << 17
 _MOST_BUCKETS = 128  # files open at once

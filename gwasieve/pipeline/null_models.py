@@ -15,7 +15,7 @@ from gwasieve.kernels.sample_sets import BitRows
 from gwasieve.kernels.score_screen import Projections
 from gwasieve.pipeline.adjustment import Adjustment
 from gwasieve.pipeline.regression import Floats, Regression
-from gwasieve.pipeline.resources import ordered_map
+from gwasieve.threads import ordered_map
 
 _DIAGNOSES_AT_ONCE = 32
 _STEPS_IN_SD = 24  # to which a column is rounded for the screen

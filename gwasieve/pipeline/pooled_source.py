@@ -30,10 +30,10 @@ from gwasieve.pipeline.counts_source import CountsSource
 from gwasieve.pipeline.filters import nothing_left, sift
 from gwasieve.pipeline.inputs import Counts
 from gwasieve.pipeline.options import ScanOptions
-from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.source import Block, Cells, Span
 from gwasieve.pipeline.statistics import model_of
 from gwasieve.pipeline.stratified import Stratified
+from gwasieve.threads import ordered_map
 
 ROWS_IN_BUCKET = 1 << 20
 TABLES_IN_BLOCK = 1 << 17

@@ -1,18 +1,12 @@
-"""The cores and memory that this process was really given, and a way to keep them busy."""
+"""The cores and memory that this process was really given."""
 
 import math
 import os
 import resource
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _CGROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _BASE_MEMORY = 600 << 20  # Python, the libraries and their compiled code
@@ -57,21 +51,3 @@ def threads_that_fit(threads: int, memory: int | None, bytes_a_thread: int) -> i
 
 def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def ordered_map(function: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Outcome]:
-    """`map` on threads, never more than a few items ahead of its reader."""
-    if threads == 1:
-        yield from map(function, items)
-        return
-    pending: deque[Future[Outcome]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -10,10 +10,10 @@ from gwasieve.io.arrays import record_batch
 from gwasieve.io.files import write_arrow
 from gwasieve.pipeline.all_cells import CellWriter
 from gwasieve.pipeline.plan import Part, Plan
-from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.screening import Screener
 from gwasieve.pipeline.source import Block, Columns
 from gwasieve.pipeline.summary import Summary
+from gwasieve.threads import ordered_map
 
 CANDIDATES, SUMMARY = "candidates", "summary"
 _ROWS_IN_BATCH = 1 << 15

@@ -13,8 +13,8 @@ import pyarrow as pa
 from gwasieve.pipeline.cluster import Cluster, Dispatcher
 from gwasieve.pipeline.crew import Crew
 from gwasieve.pipeline.plan import Part, Plan
-from gwasieve.pipeline.resources import ordered_map
 from gwasieve.pipeline.scan_part import is_scanned, scan_part
+from gwasieve.threads import ordered_map
 
 Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]  # stage, cells done, cells in all

@@ -29,7 +29,7 @@ const CELL_COLUMNS = [
   field("Corrected (95%)", "corrected", { text: (row) => `${ratioText(row.corrected)} (${ratioText(row.least)} to ${ratioText(row.most)})` }),
 ];
 const COLUMNS = {
-  loci: [...CELL_COLUMNS, field("Markers in locus", "markers")],
+  loci: [...CELL_COLUMNS, field("Markers", "markers")],
   cells: [...CELL_COLUMNS, { name: "Lead marker", value: (row) => (row.lower === null ? null : row.lead), ...TEXT }],
 };
 const DIAGNOSIS_COLUMNS = [

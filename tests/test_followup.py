@@ -197,6 +197,18 @@ def test_joint_takes_one_of_twin_markers_with_gaps(tmp_path):
     assert model["marker"].to_pylist() in (["rs0", "rs2"], ["rs1", "rs2"])
 
 
+@pytest.mark.parametrize("shared", [0, 20])
+def test_joint_keeps_the_stronger_of_markers_called_in_different_people(tmp_path, shared):
+    rng = np.random.default_rng(4)
+    copies = rng.binomial(2, 0.3, (2, PEOPLE))
+    status = rng.random(PEOPLE) < special.expit([0.4, 0.9] @ copies - 1.5)
+    copies[0, PEOPLE // 2 + shared :] = copies[1, : PEOPLE // 2] = -1
+    scan = gwasieve.scan(write_bed(tmp_path / "merged", copies, status=status + 1), unadjusted=True)
+    findings = followup.joint(scan, scan.to_pandas().diagnosis[0], "1")
+    assert findings.tables["model"]["marker"].to_pylist() == ["rs1"]
+    assert "both called" in findings.notes[-1]
+
+
 def test_selection_is_judged_by_the_exact_p_value():
     rows = followup.table(1, 20, 12, 20, selected_at=0.001).tables["estimates"].to_pandas().set_index("quantity")
     assert rows.estimate["odds ratio"] < rows.estimate["odds ratio, given selection"] < 1

@@ -36,7 +36,7 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
         raise InputError(f'--region "{region}" has {len(markers):,} markers. Choose one with 1 to {_MOST_MARKERS}.')
     design = study.design(markers)
     present = (groups.cases | groups.controls)[0] & (design[:, 0] != 0)
-    design, groups = design[present], _among(groups, present)
+    design, groups = design[present], Groups(groups.names, groups.cases[:, present], groups.controls[:, present])
     usable = [marker for marker in markers if _is_usable(study, marker, present, groups)]
     sizes = range(1, min(max_size, len(usable)) + 1)
     if not 0 < (models := sum(math.comb(len(usable), size) for size in sizes)) <= _MOST_SUBMODELS:
@@ -47,7 +47,8 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
 
     scores = np.array([study.scores(marker)[present] for marker in usable])
     gradient, information = _score_test(study, design, scores, groups)
-    gain, chosen = _choose(study, design, scores, groups, gradient, information, len(sizes))
+    are_twins, rarely_meet = _clashes(scores)
+    gain, chosen = _best_submodel(gradient, information, are_twins | rarely_meet, sizes, penalty=math.log(len(design)))
     with jax.enable_x64(True):
         key = jax.random.key(0)
         draws = int(np.clip(500 / level, 10_000, 100_000))
@@ -61,6 +62,8 @@ def joint(scan: Scan, diagnosis: str, region: str, *, max_size: int = 3, level: 
     notes = [f"Intervals are {100 * (1 - level):.10g}% after the choice among these models, but not of this region."]
     if gain <= 0:
         notes.append("By BIC, a model without markers is better than this one.")
+    if rarely_meet[chosen].any():
+        notes.append("Some markers were not tried beside these, because under half of the people have both called.")
     if left_out := len(markers) - len(usable):
         notes.append(f"Left out {left_out:,} markers that are too rare, or that the scan's filters refuse.")
     return Findings(values | {"models": models, "posi_constant": constant}, {"model": table}, notes)
@@ -78,13 +81,26 @@ def _is_usable(study: Study, marker: int, present: NDArray[np.bool_], groups: Gr
     )
 
 
+def _centred(scores: NDArray[np.uint8]) -> Floats:
+    return np.array([np.where(row == MISSING, 0, row - row[row != MISSING].mean()) for row in scores])
+
+
+def _clashes(scores: NDArray[np.uint8]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Pairs that cannot share a model: those that only their gaps tell apart, and those seldom called together."""
+    called, centred = (scores != MISSING).astype(np.float32), _centred(scores).astype(np.float32)
+    together, product, spread = called @ called.T, centred @ centred.T, (centred**2) @ called.T
+    where_called = product**2 / np.maximum(spread * spread.T, 1e-30)
+    with_gaps = product**2 / np.outer(np.diag(product), np.diag(product))
+    return 4 * (1 - where_called) < 1 - with_gaps - 1e-3, 2 * together < np.maximum.outer(*[np.diag(together)] * 2)
+
+
 def _score_test(study: Study, design: Floats, scores: NDArray[np.uint8], groups: Groups) -> tuple[Floats, Floats]:
     """The markers' gradient and information, given the covariates, where no marker has an effect."""
     risk = fit_effects(design, np.zeros(len(design), np.uint8), groups.cases, groups.controls, study.device).risk[0]
     root = np.sqrt(risk * (1 - risk))
     basis, strength, _ = np.linalg.svd(design * root[:, None], full_matrices=False)
     basis = basis[:, strength > 1e-8 * strength[0]]
-    centred = np.array([np.where(row == MISSING, 0, row - row[row != MISSING].mean()) for row in scores])
+    centred = _centred(scores)
     gradient = centred @ (groups.cases[0] - risk)
     centred *= root
     whole, explained = centred @ centred.T, centred @ basis
@@ -93,42 +109,18 @@ def _score_test(study: Study, design: Floats, scores: NDArray[np.uint8], groups:
     return gradient * is_free, information * np.outer(is_free, is_free)
 
 
-def _choose(
-    study: Study,
-    design: Floats,
-    scores: NDArray[np.uint8],
-    groups: Groups,
-    gradient: Floats,
-    information: Floats,
-    most: int,
+def _best_submodel(
+    gradient: Floats, information: Floats, clash: NDArray[np.bool_], sizes: range, penalty: float
 ) -> tuple[float, list[int]]:
-    """Gaps filled with the mean make twin markers look distinct. So each must earn its place where all are called."""
-    penalty, left = math.log(len(design)), np.arange(len(scores))
-    while True:
-        gain, best = _best_submodel(gradient[left], information[np.ix_(left, left)], most, penalty)
-        chosen = left[best]
-        called = (scores[chosen] != MISSING).all(0)
-        if called.all() or len(chosen) == 1:
-            return gain, chosen.tolist()
-        complete = _score_test(study, design[called], scores[chosen][:, called], _among(groups, called))
-        if not len(idle := np.delete(chosen, _best_submodel(*complete, most, penalty)[1])):
-            return gain, chosen.tolist()
-        left = np.setdiff1d(left, idle)
-
-
-def _among(groups: Groups, people: NDArray[np.bool_]) -> Groups:
-    return Groups(groups.names, groups.cases[:, people], groups.controls[:, people])
-
-
-def _best_submodel(gradient: Floats, information: Floats, most: int, penalty: float) -> tuple[float, list[int]]:
     """How far it lowers the BIC, and its markers."""
     scale = np.maximum(np.diag(information), 1e-300) ** -0.5
     z, correlation, best = gradient * scale, information * scale * scale[:, None], []
-    for size in range(1, min(most, len(z)) + 1):
+    for size in sizes:
         every = submodels(len(z), size)
         inverse = np.linalg.inv(correlation[every[:, :, None], every[:, None, :]] + 1e-10 * np.eye(size))
         gain = np.einsum("mi,mij,mj->m", z[every], inverse, z[every]) - penalty * size
         gain[np.diagonal(inverse, axis1=1, axis2=2).max(1) >= 1 / COLLINEAR] = -np.inf
+        gain[clash[every[:, :, None], every[:, None, :]].any((1, 2))] = -np.inf
         best.append((gain.max(), every[gain.argmax()].tolist()))
     return max(best)
 

@@ -118,7 +118,7 @@ class Store:
         is_begun = self._exists(self.parts / UNFINISHED)
         if not overwrite and not is_begun and (is_foreign or (run is None and self._other_scans())):
             raise InputError(
-                f"{self.name} holds a different scan: its inputs or options were not these. "
+                f"{self.name} holds a different scan: its inputs, options or version of gwasieve were not these. "
                 "Choose another --out, or add --overwrite to replace it."
             )
 

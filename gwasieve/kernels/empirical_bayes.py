@@ -20,8 +20,9 @@ from gwasieve.kernels.special import log
 from gwasieve.kernels.tables import as_floats
 
 _SIZES = np.append(0, np.geomspace(0.01, 4, 14))
-_SIZES_IN_ERRORS = np.array([2, 4, 8, 16])
-_SPREAD = 0.4  # of a hump, over its size. Narrower humps trust the fit too far; wider ones leave more bias
+_SIZES_IN_ERRORS = 2 ** np.arange(1, 5, 0.5)
+# Of a hump, over its size. Narrower humps trust the fit too far; wider ones leave more bias.
+_SPREAD, _SPREAD_IN_ERRORS = 0.4, 0.2
 _PSEUDOCOUNT = 0.1  # cells added to each size, so that a scan with few effects rules none out
 _ANNEALING_STEPS, _STEPS = 40, 60
 
@@ -61,7 +62,8 @@ def fit_effect_prior(estimate: ArrayLike, standard_error: ArrayLike, weights: Ar
     usable = jnp.isfinite(centre) & jnp.isfinite(error) & (error > 0)
     centre, error, weights = (jnp.where(usable, x, other) for x, other in ((centre, 0), (error, 1), (weights, 0)))
     size = jnp.asarray(np.append(_SIZES, _SIZES_IN_ERRORS), centre.dtype)
-    shape = EffectPrior(size, size, _SPREAD * size, jnp.arange(len(size)) >= len(_SIZES))
+    in_errors = jnp.arange(len(size)) >= len(_SIZES)
+    shape = EffectPrior(size, size, size * jnp.where(in_errors, _SPREAD_IN_ERRORS, _SPREAD), in_errors)
     _, mean, deviation = (x[: len(size)] for x in shape.normals(error))
     log_likelihood = jnp.logaddexp(*(_log_likelihoods(centre, error, x, deviation) for x in (mean, -mean)))
     likelihood, total = jax.nn.softmax(log_likelihood, 0), weights.sum()

@@ -32,6 +32,7 @@ def plink2_seconds(cohort: Cohort) -> float:
         command = ["plink2", "--bfile", files.genotypes.with_suffix(""), "--pheno", phenotypes, "--1"]
         command += ["--covar", files.covariates, "--covar-variance-standardize", "--pfilter", "1e-4"]
         command += ["--covar-name", "age-PC10"]  # PLINK refuses the ancestry column, which the PCs repeat
+        command += ["--no-psam-pheno", "--vif", "1e6"]  # the simulated PCs all reflect ancestry, and so correlate
         command += ["--glm", "cc-residualize", "hide-covar", "--out", Path(folder, "out")]
         few, more = (
             run([*command, "--thin-count", str(min(count, cohort.markers))]).seconds for count in PLINK_MARKERS

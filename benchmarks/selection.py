@@ -1,5 +1,6 @@
 """CPU seconds for Benjamini-Hochberg on 16 million p-values, against SciPy, and for corrected odds ratios."""
 
+import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,19 +14,21 @@ from gwasieve import kernels
 CELLS = 16_000_000
 
 
-def seconds(function: Callable[[], object], *, warm: bool = True) -> float:
-    if warm:
+def seconds(function: Callable[[], object]) -> float:
+    """Processor time: the median of three, after a call that compiles."""
+    times = []
+    for _ in range(4):
+        start = time.process_time()
         jax.block_until_ready(function())
-    start = time.process_time()
-    jax.block_until_ready(function())
-    return time.process_time() - start
+        times.append(time.process_time() - start)
+    return statistics.median(times[1:])
 
 
 def main() -> None:
     rng = np.random.default_rng(0)
     for share in (0.001, 0.01, 0.1):
         p = rng.random(CELLS) * np.where(rng.random(CELLS) < share, 1e-6, 1)
-        theirs = seconds(partial(stats.false_discovery_control, p), warm=False)
+        theirs = seconds(partial(stats.false_discovery_control, p))
         with jax.enable_x64(True):
             ours = seconds(partial(kernels.benjamini_hochberg, p))
         print(f"{share:.1%} associated: {ours:.2f} s, SciPy {theirs:.2f} s, {theirs / ours:.1f} times as fast")

@@ -4,7 +4,7 @@
 These do not.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,18 @@ def record_batch(columns: Mapping[str, NDArray[Any]]) -> pa.RecordBatch:
 def numbers_of(batch: pa.RecordBatch) -> dict[str, NDArray[Any]]:
     """The inverse of `record_batch`."""
     return dict(zip(batch.schema.names, map(numbers, batch.columns), strict=True))
+
+
+def coalesced(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    """Joined until each but the last has `rows`. A small batch costs far more in bookkeeping than in data."""
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + len(batch)) >= rows:
+            yield pa.concat_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def empty_table(schema: pa.Schema) -> pa.Table:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gwasieve.io.arrays import from_numpy, nullable, numbers, strings
+from gwasieve.io.arrays import coalesced, from_numpy, nullable, numbers, strings
 from gwasieve.io.files import arrow_writer, parquet_writer, read_arrow
 from gwasieve.io.store import LOCI, RESULTS
 from gwasieve.kernels.screen import inflation
@@ -62,8 +62,8 @@ def _ranked(paths: list[Path], rows: int, threads: int) -> Iterator[pa.RecordBat
     sizes = np.zeros(count, np.int64)
     locks = [threading.Lock() for _ in buckets]
 
-    def deal(path: Path) -> None:
-        for batch in read_arrow(path):
+    def deal(some: list[Path]) -> None:
+        for batch in coalesced((batch for path in some for batch in read_arrow(path)), ROWS_IN_MEMORY // 4):
             bucket = np.searchsorted(splitters, _ranking_keys(batch))
             for index in np.flatnonzero(np.bincount(bucket)):
                 chosen = batch.take(from_numpy(np.flatnonzero(bucket == index)))
@@ -78,7 +78,7 @@ def _ranked(paths: list[Path], rows: int, threads: int) -> Iterator[pa.RecordBat
     with ExitStack() as stack:
         schema = next(read_arrow(paths[0])).schema
         writers = [stack.enter_context(arrow_writer(path, schema)) for path in buckets]
-        list(ordered_map(deal, paths, threads))
+        list(ordered_map(deal, [paths[first::threads] for first in range(threads)], threads))
     # One bucket is sorted while the last is written. More at once would only take memory.
     for index, ranked in zip(filled := np.flatnonzero(sizes), ordered_map(rank, filled, min(threads, 2)), strict=True):
         yield from ranked

@@ -123,8 +123,8 @@ def _run(
         discoveries = len(loci.cells)
         most_rows = discoveries + len(selection.top_cells)
         groups = group_parts(plan.parts, most_rows, workers.threads)
-        task, firsts = partial(infer_part, plan, selection, loci, groups), [plan.parts[index] for index in groups]
-        paths = workers.run("estimating", task, firsts, discoveries)
+        firsts = [plan.parts[index] for index in groups]
+        paths = workers.run("estimating", partial(infer_part, plan, selection, loci, groups), firsts, discoveries)
         with workers.timing("merging"):
             write_results(paths, most_rows, loci, scratch, workers.threads)
             diagnoses = diagnosis_table(plan, summary, loci)
@@ -138,7 +138,7 @@ def _run(
             "input_kind": "genotypes" if isinstance(inputs, Cohort) else "counts",
             "files": [*TABLES, *([CELLS] if options.all else [])],
         }
-        del loci
+        del loci  # the report needs its memory
         if report:
             with workers.timing("reporting"):
                 report(scratch, record | provenance(plan, diagnoses, workers, tested))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gwasieve.io.arrays import record_batch
+from gwasieve.io.arrays import coalesced, record_batch
 from gwasieve.io.files import write_arrow
 from gwasieve.pipeline.all_cells import CellWriter
 from gwasieve.pipeline.plan import Part, Plan
@@ -42,7 +42,6 @@ def scan_part(plan: Plan, lowest_bin: int, part: Part, threads: int, advance: Ca
         return block.cells, screener(block)
 
     def candidates() -> Iterator[pa.RecordBatch]:
-        waiting: list[pa.RecordBatch] = []
         blocks = (block for span in part.spans for block in plan.source.blocks(span))
         for cells, columns in ordered_map(screen, blocks, threads):
             stored = np.flatnonzero(columns.pop("stored"))
@@ -51,13 +50,9 @@ def scan_part(plan: Plan, lowest_bin: int, part: Part, threads: int, advance: Ca
                 cell_writer.add(columns, cells)
             else:
                 advance(cells)
-            if sum(map(len, waiting)) >= _ROWS_IN_BATCH:
-                yield pa.concat_batches(waiting)
-                waiting = []
-            waiting.append(record_batch({name: column[stored] for name, column in columns.items()}))
-        yield pa.concat_batches(waiting)
+            yield record_batch({name: column[stored] for name, column in columns.items()})
 
-    write_arrow(plan.store.part_file(part.index, CANDIDATES), candidates())
+    write_arrow(plan.store.part_file(part.index, CANDIDATES), coalesced(candidates(), _ROWS_IN_BATCH))
     summary = screener.summary(cell_writer.close())
     summary.write(plan.store.part_file(part.index, SUMMARY))
     plan.store.seal(plan.store.part_seal(part.index), _files(plan, part, summary.cell_files))

@@ -7,11 +7,10 @@ whatever has not started by the deadline is left out, so the whole takes under 8
 import argparse
 import json
 import os
-import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 import gwasieve
+from benchmarks.measuring import median_seconds
 from gwasieve import kernels
 from gwasieve.io.phenotypes import read_phenotypes
 from gwasieve.io.plink import BedFile
@@ -30,15 +30,6 @@ from gwasieve.simulation import SimulatedCohort
 
 DEADLINE = 330  # seconds after which no step starts
 Figures = Iterator[tuple[str, Any]]
-
-
-def median_seconds(call: Callable[[], Any]) -> float:
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
-        jax.block_until_ready(call())
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])  # the first compiles
 
 
 def scan(cohort: SimulatedCohort, device: str, **options: Any) -> gwasieve.Results:

@@ -1,4 +1,4 @@
-"""Time whole commands, each in a process of its own."""
+"""Time whole commands, each in a process of its own, or calls in this one."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,6 +64,19 @@ def run(command: Command, cache: Path | None = None) -> Run:
 
 def median_of(repeats: int, seconds: Callable[[], float]) -> float:
     return statistics.median(seconds() for _ in range(repeats))
+
+
+def median_seconds(call: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    """Of five calls in this process, after one that compiles."""
+    import jax
+
+    def seconds() -> float:
+        start = clock()
+        jax.block_until_ready(call())
+        return clock() - start
+
+    seconds()
+    return median_of(5, seconds)
 
 
 def cold_then_warm(repeats: int, attempt: Callable[[Path], Run]) -> Timing:

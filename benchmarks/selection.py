@@ -1,27 +1,17 @@
 """CPU seconds for Benjamini-Hochberg on 16 million p-values, against SciPy, and for corrected odds ratios."""
 
-import statistics
 import time
-from collections.abc import Callable
 from functools import partial
 
 import jax
 import numpy as np
 from scipy import stats
 
+from benchmarks.measuring import median_seconds
 from gwasieve import kernels
 
 CELLS = 16_000_000
-
-
-def seconds(function: Callable[[], object]) -> float:
-    """Processor time: the median of three, after a call that compiles."""
-    times = []
-    for _ in range(4):
-        start = time.process_time()
-        jax.block_until_ready(function())
-        times.append(time.process_time() - start)
-    return statistics.median(times[1:])
+seconds = partial(median_seconds, clock=time.process_time)
 
 
 def main() -> None:
